@@ -1,0 +1,3 @@
+"""URLPulse checks a large, changing list of URLs, each at its own interval."""
+
+__version__ = "1.0.0"

@@ -1,0 +1,66 @@
+"""Who asked for a monitor, with which options, and whose options hold."""
+
+from dataclasses import dataclass, field
+
+from urlpulse.model.monitor import Monitor, Options
+
+BY_HAND = ""  # as a source's name it sorts first, so what was added by hand beats every source
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    origins: dict[str, Options] = field(default_factory=dict)  # by source name
+    edits: Options = field(default_factory=dict)  # laid over the origin's; None restores a default
+
+    @property
+    def sources(self) -> list[str]:
+        return sorted(name for name in self.origins if name != BY_HAND)
+
+    @property
+    def base(self) -> Options:
+        return self.origins[min(self.origins)] if self.origins else {}
+
+    @property
+    def options(self) -> Options:
+        if not self.edits:
+            return self.base
+        return _without_none({**self.base, **self.edits})
+
+    def monitor(self, monitor_id: str) -> Monitor:
+        return Monitor(monitor_id, **self.options)
+
+    def named_by(self, source: str, options: Options) -> "Definition":
+        """With `source` now asking for exactly these options. By hand, they also beat earlier edits."""
+        edits = self.edits
+        if source == BY_HAND:
+            edits = {name: value for name, value in edits.items() if name not in options}
+        return Definition({**self.origins, source: _without_none({**options, "id": None})}, edits)
+
+    def added(self, options: Options) -> "Definition":
+        """Added by hand. Options that are not given stay as they are."""
+        edits = {name: value for name, value in self.edits.items() if name not in options}
+        return Definition(self.named_by(BY_HAND, {**self.base, **_with_url_reset(options)}).origins, edits)
+
+    def dropped_by(self, source: str) -> "Definition | None":
+        """None when nobody asks for the monitor any more."""
+        origins = {name: options for name, options in self.origins.items() if name != source}
+        return Definition(origins, self.edits) if origins else None
+
+    def edited(self, changes: Options) -> "Definition":
+        edits = {**self.edits, **_with_url_reset(changes)}
+        if not edits.get("paused") and not self.base.get("paused"):
+            edits.pop("paused", None)
+        return Definition(self.origins, edits)
+
+    def reset(self) -> "Definition":
+        """Without its edits. Only `resume` ends a pause."""
+        return Definition(self.origins, {k: v for k, v in self.edits.items() if k == "paused"})
+
+
+def _without_none(options: Options) -> Options:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _with_url_reset(options: Options) -> Options:
+    """A new URL must not be shown under the old one's template."""
+    return {"url_template": None, **options} if "url" in options else options

@@ -1,0 +1,48 @@
+"""An event is something that a channel should hear of."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from urlpulse.model.monitor import Monitor
+from urlpulse.model.result import Result
+from urlpulse.model.times import iso
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """`down` and `flapping` open an alert, and `up` or `closed` ends it; all carry its `alert_id`.
+
+    While a monitor flaps, its changes of state make no events. When it settles there is one `up` or
+    `down`, whose cause is "settled". `stale` opens an alert of its own, which ends with an `up` whose
+    cause is "stale", with `closed`, or with the monitor's next `down`. `cert_expiring` is ended by
+    `cert_renewed`. The cause of `closed` is "paused" or "removed".
+    """
+
+    id: str  # the same on every delivery
+    type: str
+    at: float
+    monitor: Monitor | None = None  # None for the fleet's own events
+    result: Result | None = None
+    incident_id: str | None = None
+    alert_id: str | None = None
+    since: float | None = None  # when the trouble began
+    first_location: str | None = None  # where the first failure was seen; `result` confirmed it
+    cause: str | None = None
+    detail: str | None = None  # a sentence, for the fleet's own events
+
+    def to_json(self) -> dict[str, Any]:
+        monitor = self.monitor
+        return {
+            "id": self.id,
+            "type": self.type,
+            "at": iso(self.at),
+            "monitor": monitor
+            and {"id": monitor.id, "url": monitor.shown_url, "name": monitor.name, "tags": [*monitor.tags]},
+            "incident_id": self.incident_id,
+            "alert_id": self.alert_id,
+            "result": self.result and self.result.to_json(),
+            "since": iso(self.since),
+            "first_location": self.first_location,
+            "cause": self.cause,
+            "detail": self.detail,
+        }

@@ -1,0 +1,71 @@
+"""The result of one check."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from urlpulse.model.times import iso
+
+UP, DOWN, UNKNOWN = "up", "down", "unknown"
+
+# History stores a reason as its position here, so new ones go at the end. There is room for 64.
+VERDICTS = {
+    "ok": UP,
+    "dns": DOWN,
+    "connect": DOWN,
+    "timeout": DOWN,
+    "tls": DOWN,
+    "protocol": DOWN,
+    "redirect": DOWN,
+    "status": DOWN,
+    "content": DOWN,
+    "url": DOWN,
+    "slow": DOWN,
+    "local": UNKNOWN,
+    "resolver": UNKNOWN,
+    "proxy": UNKNOWN,
+    "denied": UNKNOWN,
+    "challenge": UNKNOWN,
+    "limit": UNKNOWN,
+}
+
+MAX_DETAIL = 300
+MAX_EVIDENCE_BYTES = 8192
+
+
+@dataclass(slots=True)
+class Result:
+    """All its text is printable and free of secrets."""
+
+    url: str
+    at: float  # when the check began
+    reason: str
+    detail: str = ""
+    http_status: int | None = None
+    latency_ms: float = 0
+    final_url: str | None = None
+    address: str | None = None
+    cert_expires_at: float | None = None
+    location: str | None = None
+    worker: str | None = None
+    evidence: dict[str, Any] | None = None  # JSON values: hops, timings, certificate, failed rule
+
+    @property
+    def verdict(self) -> str:
+        return VERDICTS[self.reason]
+
+    def to_json(self) -> dict[str, Any]:
+        shown = {
+            "url": self.url,
+            "at": iso(self.at),
+            "verdict": self.verdict,
+            "reason": self.reason,
+            "detail": self.detail,
+            "http_status": self.http_status,
+            "latency_ms": round(self.latency_ms, 1),
+            "final_url": self.final_url,
+            "address": self.address,
+            "cert_expires_at": iso(self.cert_expires_at),
+            "location": self.location,
+            "worker": self.worker,
+        }
+        return shown if self.evidence is None else {**shown, "evidence": self.evidence}

@@ -1,0 +1,63 @@
+"""The rules that a reply must meet, parsed from the text that users write."""
+
+import json
+import re
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from urlpulse.model.errors import BadInput
+from urlpulse.model.text import printable
+
+_COMPARISON = re.compile(r"==|!=|<=|>=|<|>")
+
+
+class JsonRule(NamedTuple):
+    path: Any  # a compiled RFC 9535 query
+    operator: str | None  # None: the path must exist
+    value: Any
+
+
+@lru_cache(maxsize=256)
+def parse_statuses(text: str) -> tuple[tuple[int, int], ...]:
+    """Inclusive ranges from `200-299,401`."""
+    ranges = []
+    for part in text.split(","):
+        found = re.fullmatch(r"\s*([1-9][0-9]{2})\s*(?:-\s*([1-9][0-9]{2})\s*)?", part)
+        if not found or int(found[2] or found[1]) < int(found[1]):
+            raise BadInput(f"'{printable(text, 40)}' is not a list of statuses such as 200-299,401")
+        ranges.append((int(found[1]), int(found[2] or found[1])))
+    return tuple(ranges)
+
+
+@lru_cache(maxsize=1024)
+def parse_regex(pattern: str) -> Any:
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+        raise BadInput(f"'{printable(pattern, 40)}' is not an RE2 pattern: {printable(cause, 80)}") from None
+
+
+@lru_cache(maxsize=1024)
+def parse_json_rule(text: str) -> JsonRule:
+    """A JSONPath, alone or followed by a comparison with a JSON value."""
+    import jsonpath_rfc9535 as jsonpath
+
+    # An operator may also stand inside a filter or a string, so each one is tried as the divider.
+    for divider in _COMPARISON.finditer(text):
+        try:
+            value = json.loads(text[divider.end() :])
+            return JsonRule(jsonpath.compile(text[: divider.start()].strip()), divider[0], value)
+        except (ValueError, RecursionError, jsonpath.JSONPathError):
+            continue
+    try:
+        return JsonRule(jsonpath.compile(text.strip()), None, None)
+    except (RecursionError, jsonpath.JSONPathError):
+        raise BadInput(
+            f"'{printable(text, 60)}' is not a JSONPath, alone or compared with a JSON value,"
+            ' such as $.status == "ok"'
+        ) from None

@@ -1,0 +1,60 @@
+"""Durations are seconds, and moments are seconds since the epoch."""
+
+import math
+import re
+from datetime import UTC, datetime
+
+from urlpulse.model.errors import BadInput
+from urlpulse.model.text import printable
+
+MINUTE, HOUR, DAY = 60, 3600, 86400
+
+_UNITS = {"ms": 0.001, "s": 1, "m": MINUTE, "h": HOUR, "d": DAY}
+_NUMBER = r"[0-9]{1,12}(?:\.[0-9]{1,9})?"
+_PART = re.compile(rf"({_NUMBER}) ?(ms|s|m|h|d) ?")
+_LONGEST = 100 * 365 * DAY
+
+
+def parse_duration(value: object) -> float:
+    """Seconds from `30`, `500ms`, `30s`, `5m`, `1h30m` or `7d`."""
+    seconds = math.nan
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        seconds = value
+    elif isinstance(value, str):
+        text = value.strip().lower()
+        if re.fullmatch(_NUMBER, text):
+            seconds = float(text)
+        elif text and not _PART.sub("", text):
+            seconds = sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(text))
+    if not 0 <= seconds <= _LONGEST:
+        raise BadInput(f"'{printable(str(value), 40)}' is not a duration such as 30s, 5m or 1h30m")
+    return whole(round(seconds, 3))
+
+
+def whole(number: float) -> float:
+    """An integer where that loses nothing, so that JSON says 60 and not 60.0."""
+    return int(number) if number == int(number) else number
+
+
+def format_duration(seconds: float) -> str:
+    """The two largest units, for people: `1h30m`, `45s`, `500ms`."""
+    if 0 < seconds < 1:
+        return f"{round(seconds * 1000)}ms"
+    if seconds < 10:
+        return f"{round(max(seconds, 0), 1):g}s"
+    rest, parts = round(seconds), []
+    for unit in "dhms":
+        amount, rest = divmod(rest, int(_UNITS[unit]))
+        if amount or parts:
+            parts.append(f"{amount}{unit}" if amount else "")
+    return "".join(parts[:2])
+
+
+def iso(moment: float | None) -> str | None:
+    if moment is None:
+        return None
+    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def format_moment(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")

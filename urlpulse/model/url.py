@@ -1,0 +1,111 @@
+"""What counts as a URL, when two are the same, and how one is shown."""
+
+import ipaddress
+import re
+from typing import NamedTuple
+
+from urlpulse.model.errors import BadInput
+from urlpulse.model.text import MASK, is_printable, printable
+
+MAX_URL_LENGTH = 8192
+DEFAULT_PORTS = {"http": 80, "https": 443}
+
+_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
+_AFTER_SCHEME = re.compile(r"(?:([^/?#]*)@)?(\[[^\]/?#]*\]|[^:/?#]*)(?::([^/?#]*))?([/?][^#]*)?(?:#.*)?")
+_HOST = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?")
+_LOGIN = re.compile(r"^((?:[A-Za-z][A-Za-z0-9+.-]*://)?)([^/?#]*)@")
+
+
+class UrlParts(NamedTuple):
+    scheme: str
+    login: str | None  # `user:password`, still percent-encoded
+    host: str  # lower case and punycode; an IPv6 address has no brackets
+    port: int
+    target: str  # path and query, as written
+
+    @property
+    def authority(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return host if self.port == DEFAULT_PORTS[self.scheme] else f"{host}:{self.port}"
+
+    @property
+    def normal(self) -> str:
+        """The form in which two URLs are compared. It holds no credentials."""
+        return f"{self.scheme}://{self.authority}{self.target}"
+
+
+def complete_url(text: str) -> str:
+    """The URL as written, trimmed, with `https://` before a bare host. Refuses what is no URL."""
+    text = text.strip()
+    if not _SCHEME.match(text):
+        bare = re.split(r"[/?#]", text, maxsplit=1)[0]
+        is_host = "." in bare or re.fullmatch(r"(?i:localhost)|.+:[0-9]+|\[.+\]", bare)
+        if "@" in bare or not is_host:
+            raise _bad(text, "is not a URL")
+        split_url(f"https://{text}", written=text)
+        return f"https://{text}"
+    split_url(text)
+    return text
+
+
+def split_url(url: str, *, written: str | None = None) -> UrlParts:
+    written = written or url
+    if len(url) > MAX_URL_LENGTH:
+        raise _bad(written, f"is longer than {MAX_URL_LENGTH} characters")
+    start = _SCHEME.match(url)
+    rest = start and is_printable(url) and _AFTER_SCHEME.fullmatch(url, start.end())
+    if not start or not rest:
+        raise _bad(written, "is not a URL")
+    scheme = start[1].lower()
+    if scheme not in DEFAULT_PORTS:
+        raise _bad(written, "is not an http or https URL")
+    login, host, port, target = rest.groups()
+    if port and not (re.fullmatch(r"[0-9]{1,5}", port) and 0 < int(port) < 65536):
+        raise _bad(written, "has no valid port")
+    try:
+        host = _ascii_host(host)
+    except ValueError:
+        raise _bad(written, "has no valid host name") from None
+    if not target or target[0] == "?":
+        target = "/" + (target or "")
+    return UrlParts(scheme, login, host, int(port) if port else DEFAULT_PORTS[scheme], target)
+
+
+def mask_url(url: str) -> str:
+    """The URL without its password. A lone user name is masked too: it is usually a token."""
+    if "@" not in url:
+        return url
+
+    def masked(login: re.Match[str]) -> str:
+        user, _, password = login[2].partition(":")
+        return f"{login[1]}{user}:{MASK}@" if password else f"{login[1]}{MASK}@"
+
+    return _LOGIN.sub(masked, url)
+
+
+def _ascii_host(host: str) -> str:
+    if host.startswith("["):
+        return ipaddress.IPv6Address(host[1:-1]).compressed
+    if not host.isascii():
+        import idna
+
+        # Browsers map by UTS 46 and then encode each label, without IDNA 2008's stricter rules.
+        labels = idna.uts46_remap(host, std3_rules=False).split(".")
+        host = ".".join(
+            label if label.isascii() else "xn--" + label.encode("punycode").decode() for label in labels
+        )
+    host = host.lower()
+    if len(host) > 254 or not _HOST.fullmatch(host):
+        raise ValueError(host)
+    if host.rstrip(".").rpartition(".")[2].isdigit():
+        ipaddress.IPv4Address(host.rstrip("."))
+    return host
+
+
+def _bad(text: str, why: str) -> BadInput:
+    # In a broken URL a password may hold any character, so all up to the last @ is hidden.
+    if ":" in _SCHEME.sub("", text, count=1).rpartition("@")[0]:
+        text = re.sub(r"(?s)^([A-Za-z][A-Za-z0-9+.-]*://)?.*@", rf"\1{MASK}@", text)
+    elif "://" in text:
+        text = mask_url(text)
+    return BadInput(f"'{printable(text, 80)}' {why}")
