@@ -1,0 +1,99 @@
+"""Calls to Redis, whatever its layout. Each is sent once, and ends within seconds."""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager
+from typing import Any
+
+from redis import exceptions
+
+from urlpulse.model.errors import BadInput, StoreUnavailable
+from urlpulse.settings import Settings
+from urlpulse.store.failures import FAILURES, NotPermitted, ReplyError, explain
+from urlpulse.store.redis_url import parse_redis_url
+from urlpulse.store.topology import Topology, topology_of
+
+__all__ = ["Connection", "NotPermitted", "ReplyError", "Script", "connect"]
+
+REPLY_TIMEOUT = 5.0
+MAX_REDIRECTIONS = 5
+
+
+class Script:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.sha = hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
+
+
+class Connection:
+    """Replies are RESP2 as it comes: bytes, integers, lists and None.
+
+    A call raises StoreUnavailable when trying later may help (the command may have run),
+    another URLPulseError when only the user can help, and ReplyError for any other error reply.
+    """
+
+    def __init__(self, topology: Topology) -> None:
+        self._topology = topology
+        self.address = topology.url.address
+
+    async def call(self, *args: Any) -> Any:
+        return await self._send(args)
+
+    async def call_blocking(self, seconds: float, *args: Any) -> Any:
+        """Cancelling this can lose what the server had just handed over."""
+        return await self._send(args, blocks_for=seconds)
+
+    async def run_script(
+        self, script: Script, keys: Sequence[Any], args: Sequence[Any], *, durable: bool = False
+    ) -> Any:
+        """With `durable`, return only when a replica has the write, if there is a replica."""
+        try:
+            return await self._send(("EVALSHA", script.sha, len(keys), *keys, *args), durable=durable)
+        except ReplyError as error:
+            if not str(error).startswith("NOSCRIPT"):
+                raise
+        return await self._send(("EVAL", script.source, len(keys), *keys, *args), durable=durable)
+
+    async def call_masters(self, *args: Any) -> dict[str, Any]:
+        """Each master's reply to a command without a key, by the master's address."""
+        try:
+            async with asyncio.timeout(REPLY_TIMEOUT):
+                return {node.name: await node.send(args) for node in await self._topology.masters()}
+        except FAILURES as error:
+            raise explain(error, self.address) from None
+
+    async def aclose(self) -> None:
+        await self._topology.close()
+
+    async def _send(self, command: Sequence[Any], blocks_for: float = 0, durable: bool = False) -> Any:
+        node, asking = None, False
+        try:
+            async with asyncio.timeout(REPLY_TIMEOUT + blocks_for):
+                node = await self._topology.node_for(command)
+                for _ in range(MAX_REDIRECTIONS):
+                    try:
+                        return await node.send(
+                            command, blocking=blocks_for > 0, asking=asking, durable=durable
+                        )
+                    except exceptions.AskError as redirection:
+                        node = await self._topology.follow(redirection)
+                        asking = not isinstance(redirection, exceptions.MovedError)
+                raise exceptions.TryAgainError("too many redirections", status_code="TRYAGAIN")
+        except FAILURES as error:
+            failure = explain(error, self.address)
+        if isinstance(failure, StoreUnavailable):
+            self._topology.doubt()
+            if node:
+                # Also after READONLY: the host's name may by now lead to the new master.
+                await node.drop_idle()
+        raise failure
+
+
+@asynccontextmanager
+async def connect(settings: Settings) -> AsyncIterator[Connection]:
+    if settings.redis_url is None:
+        raise BadInput("no Redis URL is set; give --redis-url or URLPULSE_REDIS_URL")
+    url = parse_redis_url(settings.redis_url.get_secret_value())
+    async with aclosing(Connection(topology_of(url))) as connection:
+        yield connection

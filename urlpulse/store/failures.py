@@ -1,0 +1,93 @@
+"""What a failed call to Redis means: try later, tell the user, or leave it to the caller."""
+
+import os
+import ssl
+
+from redis import exceptions
+
+from urlpulse.model.errors import StoreUnavailable, URLPulseError
+from urlpulse.model.text import printable
+
+
+class ReplyError(Exception):
+    """An error reply that is not about availability. Its text is Redis's."""
+
+
+class NotPermitted(URLPulseError):
+    """Redis refuses our password, or our user lacks a right."""
+
+
+FAILURES = (exceptions.RedisError, exceptions.RedisClusterException, OSError)
+
+_PASSING = {
+    "OOM": "is out of memory; raise its maxmemory",
+    "MISCONF": "cannot write to its disk, and takes no changes; is the disk full?",
+    "READONLY": "is a read-only replica",
+    "LOADING": "is loading its data",
+    "BUSY": "is busy with a long script",
+    "TRYAGAIN": "is moving a shard to another node",
+    "MOVED": "is moving a shard to another node",
+    "ASK": "is moving a shard to another node",
+    "CLUSTERDOWN": "has a part without a master",
+    "MASTERDOWN": "is a replica that has lost its master",
+    "NOREPLICAS": "has too few replicas to take changes",
+    "UNBLOCKED": "has become a replica",
+}
+# What some versions say under the general code ERR.
+_PASSING_TEXTS = {
+    "on readonly replica": "READONLY",
+    "non local key": "TRYAGAIN",
+    "cluster is down": "CLUSTERDOWN",
+    "cannot be used with replica instances": "READONLY",
+}
+_NO_RIGHT_TEXTS = ("ACL failure in script", "The user executing the script")
+
+
+def explain(error: BaseException, address: str) -> Exception:
+    """The error to raise in place of one of `FAILURES`."""
+    while isinstance(error, exceptions.RedisClusterException) and error.__cause__:
+        error = error.__cause__
+    redis = f"Redis at {address}"
+    code, text = getattr(error, "status_code", None), str(error)
+    if code == "NOAUTH":
+        return NotPermitted(f"{redis} needs a password; give it in the URL, as in redis://:PASSWORD@host")
+    if "without any password configured" in text:
+        return NotPermitted(f"{redis} has no password; leave it out of the URL")
+    if isinstance(error, exceptions.AuthenticationError):
+        return NotPermitted(f"{redis} refused the user name or password")
+    if code == "NOPERM" or any(part in text for part in _NO_RIGHT_TEXTS):
+        return NotPermitted(f"{redis} denies our user a right: {printable(text.split(' script: ')[0], 200)}")
+    if code == "DENIED":
+        return NotPermitted(f"{redis} is in protected mode; give it a password")
+    if "DB index is out of range" in text or "SELECT is not allowed" in text:
+        return URLPulseError(f"{redis} has no database of that number")
+    if "Cluster mode is not enabled" in text:
+        return URLPulseError(f"{redis} is not a Cluster, or denies CLUSTER SLOTS to our user")
+
+    code = next((code for part, code in _PASSING_TEXTS.items() if part in text), code)
+    if code in _PASSING:
+        return StoreUnavailable(f"{redis} {_PASSING[code]}")
+    if isinstance(error, exceptions.ResponseError | exceptions.DataError):
+        return ReplyError(text if not code or text.startswith(code) else f"{code} {text}")
+    return StoreUnavailable(f"{redis} {_why_unreachable(error)}")
+
+
+def _why_unreachable(error: BaseException) -> str:
+    cause = error.__cause__ or error
+    if isinstance(error, TimeoutError | exceptions.TimeoutError):
+        return "does not answer"
+    if isinstance(error, exceptions.MaxClientsReachedError):
+        return "has too many clients; raise its maxclients"
+    if isinstance(error, exceptions.InvalidResponse):
+        return "answers in another protocol; is that the right port?"
+    if isinstance(error, exceptions.RedisClusterException):
+        return _PASSING["CLUSTERDOWN"]
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        return f"has a certificate that is not trusted: {cause.verify_message} (ssl_ca_certs= names a CA)"
+    if isinstance(cause, ssl.SSLError):
+        return f"refused the TLS handshake: {(cause.reason or 'no reason given').lower().replace('_', ' ')}"
+    if isinstance(cause, ConnectionResetError | BrokenPipeError) or not isinstance(cause, OSError):
+        return "closed the connection"
+    if cause.errno is None:  # several addresses were tried
+        return "cannot be reached"
+    return f"cannot be reached: {os.strerror(cause.errno) if cause.errno > 0 else cause.strerror}"
