@@ -1,0 +1,155 @@
+"""What the columns of a table, or the keys of records, mean."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from urlpulse.lists.decoding import tidy
+from urlpulse.model.errors import BadInput
+from urlpulse.model.options import PARSERS
+from urlpulse.model.text import printable
+from urlpulse.model.url import complete_url, split_url
+
+_URL_WORD = re.compile(
+    r"(url|uri|link|href|loc|(web)?site|(home|web)page|domain|host(name)?|fqdn|endpoint|target|address|web"
+    r"|www|webseite|adresse|lien|sitio|enlace|dominio|domaine)(e?s)?"
+)
+_FILLER_WORD = re.compile(r"root|base|full|home|page|name|list|of|to|my|our|the|check|monitor(ed)?")
+_OTHER_LINK_WORD = re.compile(r"(fav)?icon|logo|image|avatar|thumbnail|screenshot|e?mail|owner|contact")
+_SYNONYMS = {
+    "tag": "tags",
+    "group": "tags",
+    "groups": "tags",
+    "header": "headers",
+    "title": "name",
+    "friendly_name": "name",
+    "display_name": "name",
+    "site_name": "name",
+    "monitor_name": "name",
+    "check_interval": "interval",
+    "expected_status": "expect_status",
+}
+_DURATIONS = ("interval", "timeout", "max_latency", "cert_warning")
+_NUMBERS = (*_DURATIONS, "failures", "recoveries", "max_redirects", "max_body", "ip_version", "expect_status")
+_UNITS = {
+    **dict.fromkeys(("ms", "millis", "milliseconds"), "ms"),
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), "s"),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), "m"),
+    **dict.fromkeys(("h", "hour", "hours"), "h"),
+    **dict.fromkeys(("d", "day", "days"), "d"),
+}
+_WRAPPED = re.compile(r"""<(.+)>|"(.+)"|'(.+)'|“(.+)”|`(.+)`|\[[^\]]*\]\((.+)\)""")
+
+
+def words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", tidy(name[:200])).lower())
+
+
+@lru_cache(maxsize=4096)
+def option_named(name: str) -> tuple[str, str] | None:
+    """The option that a column stands for, and the unit in its name, as in `Interval (min)`."""
+    parts = words(name)
+    unit = _UNITS[parts.pop()] if len(parts) > 1 and parts[-1] in _UNITS else ""
+    key = "_".join(parts)
+    option = _SYNONYMS.get(key, key)
+    return (option, unit) if option in PARSERS and (not unit or option in _DURATIONS) else None
+
+
+def names_url(name: str) -> bool:
+    return any(_URL_WORD.fullmatch(word) for word in words(name))
+
+
+def only_names_url(name: str) -> bool:
+    """True of `Domain name`, but not of `not a url`."""
+    return names_url(name) and all(_URL_WORD.fullmatch(w) or _FILLER_WORD.fullmatch(w) for w in words(name))
+
+
+def unwrap(text: str) -> str:
+    """A URL without the quotes, brackets or Markdown around it."""
+    if text[:1] in "<\"'“`[" and (wrapped := _WRAPPED.fullmatch(text)):
+        return wrapped[wrapped.lastindex or 0].strip()
+    return text
+
+
+def is_url(value: Any) -> bool:
+    try:
+        return isinstance(value, str) and bool(complete_url(unwrap(tidy(value))))
+    except BadInput:
+        return False
+
+
+def choose_url_column(samples: Mapping[str, Sequence[Any]], wanted: str | None) -> str | None:
+    """The name of the column that holds the URLs, given each one's first values."""
+    if wanted is not None:
+        return _named(list(samples), wanted)
+    for name in samples:
+        if words(name) == ["url"] and any(samples[name]):
+            return name
+    found = {}
+    for name, values in samples.items():
+        urls = [unwrap(tidy(value)) for value in values if is_url(value)]
+        if urls and (names_url(name) or 2 * len(urls) >= sum(1 for value in values if value)):
+            found[name] = urls
+    names = list(found)
+    for is_likelier in (
+        lambda name: not option_named(name) or option_named(name) == ("url", ""),
+        lambda name: not any(_OTHER_LINK_WORD.fullmatch(word) for word in words(name)),
+        lambda name: not all(_is_bare_address(url) for url in found[name]),
+        lambda name: names_url(name) or any("://" in url for url in found[name]),
+    ):
+        names = list(filter(is_likelier, names)) or names
+    if len(names) > 1:
+        raise BadInput(f"has URLs in more than one column ({listed(names)}); choose one with --column")
+    return names[0] if names else None
+
+
+def _named(names: list[str], wanted: str) -> str:
+    for name in sorted(names, key=lambda name: name != wanted):
+        if words(name) == words(wanted):
+            return name
+    if re.fullmatch("[0-9]{1,4}", wanted) and 0 < int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    raise NoSuchColumn(f"has no column '{printable(wanted, 40)}'; it has {listed(names)}")
+
+
+class NoSuchColumn(BadInput):
+    pass
+
+
+def _is_bare_address(url: str) -> bool:
+    return "://" not in url and not re.search("[g-z]|[a-f].*\\.", split_url(complete_url(url)).host)
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    shown = ", ".join(f"'{printable(name, 40)}'" for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def put(given: dict[str, Any], option: str, unit: str, value: Any) -> None:
+    """Set an option from a value as people type it."""
+    if option in _NUMBERS:
+        value = _number(option, str(value), unit) if isinstance(value, str | int | float) else value
+    elif option == "name" and isinstance(value, str):
+        value = " ".join(tidy(value).split()) or None
+    elif option == "tags" and "tags" in given:
+        value = [*_several(given["tags"]), *_several(value)]
+    given[option] = value
+
+
+def _several(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+@lru_cache(maxsize=1024)
+def _number(option: str, text: str, unit: str) -> str:
+    text = unicodedata.normalize("NFKC", text).strip()
+    # In 1,500 the comma may as well divide thousands, so that is left to be refused.
+    if option in _DURATIONS and re.fullmatch(r"[0-9]+,[0-9]{1,2}", text):
+        text = text.replace(",", ".")
+    if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?", text):
+        return f"{float(text):f}".rstrip("0").rstrip(".") + unit
+    if option in _DURATIONS and (spelt := re.fullmatch(r"([0-9.]+) ?([a-z]+)", text.lower())):
+        return spelt[1] + _UNITS.get(spelt[2], spelt[2])
+    return text

@@ -1,0 +1,114 @@
+"""Text with one URL a line, and CSV with any common separator."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from urlpulse.lists.columns import is_url, only_names_url, unwrap
+from urlpulse.lists.decoding import Text, tidy
+from urlpulse.lists.rows import Findings, OpenEnd, Reading, Remark, Row
+from urlpulse.lists.table import SAMPLE_ROWS, Cells, Table, is_comment
+from urlpulse.model.errors import BadInput
+
+_SEPARATORS = "\t;,|"
+_EXCEL_HINT = re.compile(r'(?i)"?sep=(.)"?\n')
+_COMMENT_AFTER = re.compile(r"\s(#|// )")
+_BULLET = re.compile(r"^(?:[-*•]|[0-9]{1,7}[.)])\s+")
+_NEXT_URL = re.compile(r"(?i)[,;]?\s+(?=https?://)")
+
+
+def read_delimited(text: Text, reading: Reading) -> Findings:
+    sample = [line for line in map(_uncommented, islice(text.lines(), 50 * SAMPLE_ROWS)) if line]
+    del sample[SAMPLE_ROWS:]
+    if reading.format == "text":
+        separator = None
+    elif reading.format == "tsv":
+        separator = "\t"
+    elif hint := _EXCEL_HINT.match(text.head(16)):
+        separator = hint[1]
+    else:
+        separator = _find_separator(sample, sure=bool(reading.format or reading.column))
+    if separator is None:
+        if reading.format is None and len(sample) > 1 and all("," in line for line in sample):
+            yield Remark("line 1", "commas were read as part of the URLs; for columns, give --format csv")
+        yield from _lines(text)
+    else:
+        yield from Table(_cells(text, separator), reading.column).findings()
+    if text.open_end:
+        yield OpenEnd(text.open_end)
+
+
+def _uncommented(line: str) -> str:
+    line = tidy(line)
+    if "#" in line or "// " in line:
+        return "" if is_comment(line) else _COMMENT_AFTER.split(line, maxsplit=1)[0].rstrip()
+    return line
+
+
+def _find_separator(sample: list[str], *, sure: bool) -> str | None:
+    """The one that sets most URLs free. A URL may itself hold any of them but the tab."""
+    best, best_score = "," if sure else None, (0, 0, 0)
+    whole = [is_url(line) and not re.search(r"\s|[,;|]$|^[^?]*[,;|]https?://", line) for line in sample]
+    for separator in _SEPARATORS:
+        rows = [_split(line, separator) for line in sample]
+        divided = [at for at, cells in enumerate(rows) if len(cells) > 1]
+        with_url = [at for at, cells in enumerate(rows) if any(map(is_url, cells))]
+        freed = set(divided).intersection(with_url)
+        has_header = any(at not in freed and any(map(only_names_url, rows[at])) for at in divided[:10])
+        if separator == "\t" or sure or has_header:
+            is_table = bool(freed) or has_header
+        else:
+            is_table = 2 * len(freed) > len(with_url) and not all(whole[at] for at in freed)
+        score = (has_header, len(freed), len(divided))
+        if is_table and score > best_score and len(with_url) >= sum(map(is_url, sample)):
+            best, best_score = separator, score
+    return best
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line[:65536]], delimiter=separator, skipinitialspace=True))[:100]
+
+
+def _lines(text: Text) -> Findings:
+    at_top = True
+    for number, line in enumerate(text.lines(), 1):
+        line = _uncommented(line)
+        if not line or (at_top and not is_url(line) and only_names_url(line)):
+            continue
+        at_top = at_top and not is_url(line)
+        where = f"line {number}"
+        if " " not in line and "\t" not in line:
+            yield Row(where, {"url": unwrap(line)})
+            continue
+        parts = _NEXT_URL.split(unwrap(_BULLET.sub("", line)))
+        for url in parts if all(map(is_url, parts)) else [line]:
+            if " " in url and is_url(url):
+                yield Remark(where, "the space and what follows it were read as part of the URL")
+            yield Row(where, {"url": url})
+
+
+def _cells(text: Text, separator: str) -> Iterator[Cells]:
+    ended = False
+
+    def lines() -> Iterator[str]:
+        nonlocal ended
+        for number, line in enumerate(text.lines(), 1):
+            if number == 1 and _EXCEL_HINT.match(line):
+                line = "\n"
+            # A stray quote in a comment must not swallow the rows after it.
+            yield line.replace('"', "") if number == start and is_comment(line) else line
+        ended = True
+
+    start = 1
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            if ended:
+                raise BadInput(f"is half written, or the quote in line {start} is never closed")
+            yield f"line {start}", cells
+            start = reader.line_num + 1
+    except csv.Error:
+        raise BadInput(
+            f"has a cell of over 128 KiB, or a quote that is never closed, in line {start}"
+        ) from None

@@ -1,0 +1,144 @@
+"""From what a reader finds to checked entries, one a monitor."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import orjson
+
+from urlpulse.lists.limits import MAX_NOTES, MAX_ROWS, MAX_SITEMAPS
+from urlpulse.lists.location import check_source_name
+from urlpulse.lists.rows import Findings, Link, Reading, Remark, Row, Skip
+from urlpulse.model.errors import BadInput
+from urlpulse.model.monitor import Options, monitor_id
+from urlpulse.model.options import check_together, parse_options
+from urlpulse.model.text import printable
+
+EXPORT_KEYS = ("definition", "history")
+
+
+class Entry(NamedTuple):
+    id: str
+    where: str
+    options: Options | None  # None: its row was skipped, but it still names the monitor
+    exported: dict[str, Any] | None = None  # from an export: its definition and history
+
+
+@dataclass(slots=True)
+class Notes:
+    """All that is known of a list besides its entries."""
+
+    entries: int = 0
+    repeats: int = 0
+    not_urls: int = 0  # of the skipped rows, those that name no monitor at all
+    skipped_count: int = 0
+    skipped: list[dict[str, str]] = field(default_factory=list)
+    warnings_count: int = 0
+    warnings: list[dict[str, str]] = field(default_factory=list)
+    links: list[str] = field(default_factory=list)
+    open_end: str | None = None
+    names_files: bool = False
+
+    def skip(self, where: str, why: str) -> None:
+        self.skipped_count += 1
+        if len(self.skipped) < MAX_NOTES:
+            self.skipped.append({"where": printable(where, 200), "why": printable(why, 600)})
+
+    def warn(self, where: str, why: str) -> None:
+        self.warnings_count += 1
+        if len(self.warnings) < MAX_NOTES:
+            self.warnings.append({"where": printable(where, 200), "why": printable(why, 600)})
+
+
+def check_rows(findings: Findings, reading: Reading, notes: Notes) -> Iterator[Entry]:
+    seen: dict[str, int] = {}  # of each id, a hash of its options
+    for count, found in enumerate(findings):
+        if count >= MAX_ROWS + notes.warnings_count:
+            raise BadInput(f"has more than {MAX_ROWS:,} rows")
+        if isinstance(found, Row):
+            try:
+                entry = _entry(found, reading, notes)
+            except BadInput as error:
+                found = Skip(found.where, _without_secrets(error, found), _id_of(found))
+            else:
+                if _is_first(found, entry, seen, notes):
+                    yield entry
+                continue
+        if isinstance(found, Skip):
+            notes.skip(found.where, found.why)
+            notes.not_urls += found.id is None
+            if found.id:
+                yield Entry(found.id, found.where, None)
+        elif isinstance(found, Remark):
+            notes.warn(*found)
+        elif isinstance(found, Link):
+            notes.links.append(found.url)
+            if len(notes.links) > MAX_SITEMAPS:
+                raise BadInput(f"names more than {MAX_SITEMAPS:,} sitemaps")
+        else:
+            notes.open_end = found.line[-8192:]
+
+
+def _entry(row: Row, reading: Reading, notes: Notes) -> Entry:
+    given, exported = row.given, None
+    if "definition" in given or "history" in given:
+        exported = {key: given[key] for key in EXPORT_KEYS if key in given}
+        given = {name: value for name, value in given.items() if name not in exported}
+        if "definition" in exported:
+            exported["definition"] = _definition(exported["definition"], reading.local)
+    own = parse_options(given, local=reading.local)
+    options = {**reading.defaults, **{name: value for name, value in own.items() if value is not None}}
+    if len(options) > 1:
+        check_together(options)
+    entry_id = monitor_id(options)
+    options.pop("id", None)
+    notes.names_files |= "ca_file" in options or "client_cert" in options
+    return Entry(entry_id, row.where, options, exported)
+
+
+def _definition(written: dict[str, Any], local: bool) -> dict[str, Any]:
+    origins, edits = written.get("origins"), written.get("edits", {})
+    if not (
+        origins
+        and isinstance(origins, dict)
+        and all(isinstance(part, dict) and "id" not in part for part in (edits, *origins.values()))
+        and all("url" in options for options in origins.values())
+    ):
+        raise BadInput("definition: is not as export writes it")
+    checked = {name and check_source_name(name): parse_options(o, local=local) for name, o in origins.items()}
+    return {"origins": checked, "edits": parse_options(edits, local=local)}
+
+
+def _is_first(row: Row, entry: Entry, seen: dict[str, int], notes: Notes) -> bool:
+    assert entry.options is not None
+    # Two spellings of a URL that give one id ask for the same thing.
+    compared = entry.options if "id" in row.given else {**entry.options, "url": None}
+    fingerprint = hash(orjson.dumps(compared, option=orjson.OPT_SORT_KEYS)) % 2**30
+    if entry.id not in seen:
+        seen[entry.id] = fingerprint
+        notes.entries += 1
+        return True
+    if seen[entry.id] == fingerprint:
+        notes.repeats += 1
+    else:
+        what = "id" if "id" in row.given else "URL"
+        notes.skip(
+            row.where, f"repeats an earlier {what} with other options; give each its own id to keep both"
+        )
+    return False
+
+
+def _id_of(row: Row) -> str | None:
+    for name in ("id", "url"):
+        with suppress(BadInput, KeyError):
+            return monitor_id(parse_options({name: row.given[name]}))
+    return None
+
+
+def _without_secrets(error: BadInput, row: Row) -> str:
+    """A message quotes the value that it refuses, which a variable may have filled."""
+    if not row.given.get("variables") or "'" not in str(error):
+        return str(error)
+    option, _, _ = str(error).partition(": ")
+    return f"{option if option.isidentifier() else 'url'}: is not valid once its variables are filled in"

@@ -1,0 +1,117 @@
+"""Choosing a list's reader by its content."""
+
+import io
+import re
+from contextlib import ExitStack
+from typing import IO, Any
+
+from urlpulse.lists.columns import is_url
+from urlpulse.lists.decoding import Text, gunzip, tidy
+from urlpulse.lists.delimited import read_delimited
+from urlpulse.lists.document import load_json, load_yaml
+from urlpulse.lists.limits import MAX_BYTES, MIB
+from urlpulse.lists.records import json_lines, read_document, read_records
+from urlpulse.lists.rows import Findings, OpenEnd, Reading
+from urlpulse.lists.sitemap import read_sitemap
+from urlpulse.lists.table import is_comment
+from urlpulse.lists.tools import gatus, kuma, prometheus, upptime
+from urlpulse.lists.workbook import read_workbook
+from urlpulse.model.errors import BadInput
+
+GZIP, ZIP, SQLITE, OLD_OFFICE = b"\x1f\x8b", b"PK\x03\x04", b"SQLite format 3\x00", b"\xd0\xcf\x11\xe0"
+
+_HTML = re.compile(r"(?i)<(!doctype\s+html|html|head|body|title|h1|p|div|pre|center|script|meta)[\s>]")
+_XML = re.compile(r"<[?!]|<[\w-]+(:[\w-]+)?[\s>]")
+_JSON = re.compile(r'\{|\[\s*([\[{"\]]|//|/\*|$)|/\*')
+_YAML_LINE = re.compile(r"""\s|---|\.\.\.|%YAML|-(\s|$)|[\]}]|("[^"]*"|'[^']*'|[^\s,;"]+( \w+)*) *:(\s|$)""")
+
+
+def read_any(file: IO[bytes], reading: Reading, path: str | None = None) -> Findings:
+    """`path` is given for a local file, since a live database is more than that one file."""
+    with ExitStack() as stack:
+        start = _start(file)
+        if start.startswith(GZIP):
+            file, path = stack.enter_context(gunzip(file)), None
+            start = _start(file)
+        if start.startswith(SQLITE):
+            yield from kuma.read_database(file, path)
+        elif file.seek(0, io.SEEK_END) > MAX_BYTES:
+            raise BadInput(f"is larger than {MAX_BYTES // MIB:,} MiB")
+        elif start.startswith(OLD_OFFICE):
+            raise BadInput("is an old or encrypted Excel file; save it as xlsx or CSV, without a password")
+        elif start.startswith(ZIP) or reading.format == "xlsx":
+            yield from read_workbook(file, reading)
+        else:
+            text = Text(file)
+            stack.callback(text.release)
+            try:
+                yield from _read_text(text, reading)
+            except UnicodeError:
+                raise BadInput("is damaged or half written UTF-16 or UTF-32") from None
+
+
+def _start(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    return file.read(16)
+
+
+def _read_text(text: Text, reading: Reading) -> Findings:
+    head = text.head()
+    if len(re.findall("[\x01-\x08\x0e-\x19]", head[:4096])) > len(head[:4096]) / 50 + 2:
+        raise BadInput("is not text, nor any other kind of list")
+    lines = [
+        line.rstrip()
+        for line in head.split("\n", 1000)[:1000]
+        if tidy(line) and not is_comment(line.lstrip()) and not line.startswith("```")
+    ]
+    syntax = reading.format
+    if syntax is None:
+        syntax = _syntax(lines, is_whole=len(head) < 256 * 1024)
+    elif syntax in ("gatus", "kuma", "upptime", "prometheus"):
+        syntax = "json" if lines and _JSON.match(lines[0].lstrip()) else "yaml"
+    if syntax == "sitemap":
+        yield from read_sitemap(text)
+    elif syntax == "jsonl":
+        yield from read_records(json_lines(text), reading.column)
+    elif syntax == "json":
+        yield from _read_parsed(load_json(text), reading)
+    elif syntax == "yaml":
+        yield from _read_parsed(load_yaml(text), reading)
+        if text.open_end:
+            yield OpenEnd(text.open_end)
+    else:
+        yield from read_delimited(text, reading)
+
+
+def _syntax(lines: list[str], is_whole: bool) -> str:
+    if not lines:
+        return "text"
+    first = lines[0].lstrip()
+    start = " ".join(lines[:20])
+    if first.startswith("<") and _HTML.search(start) and not re.search("urlset|sitemapindex", start):
+        raise BadInput("is a web page, such as an error or login page, not a list")
+    if _XML.match(first):
+        return "sitemap"
+    if _JSON.match(first):
+        whole = [line for line in lines if re.fullmatch(r"\{.*\},?|\[.*\]", line.strip())]
+        is_record = first not in ("{", "[") and not first.endswith(("[", "{")) and not first.startswith("[{")
+        return "jsonl" if len(lines) > 1 and is_record and 2 * len(whole) >= len(lines) else "json"
+    # The last line may have been cut off. Unless it is a URL, it does not count against YAML.
+    is_cut = len(lines) > 1 and (not is_whole or not is_url(lines[-1]))
+    lines = lines[:-1] if is_cut else lines
+    at_margin = any(not line[0].isspace() for line in lines) or first.startswith("- ")
+    return "yaml" if at_margin and _YAML_LINE.match(first) and all(map(_YAML_LINE.match, lines)) else "text"
+
+
+def _read_parsed(document: Any, reading: Reading) -> Findings:
+    tool = reading.format if reading.format not in ("json", "yaml") else None
+    detect = tool is None and reading.column is None
+    if tool == "gatus" or (detect and gatus.is_gatus(document)):
+        return gatus.read_gatus(document, reading.local)
+    if tool == "kuma" or (detect and kuma.is_kuma(document)):
+        return kuma.read_backup(document)
+    if tool == "upptime" or (detect and upptime.is_upptime(document)):
+        return upptime.read_upptime(document, reading.local)
+    if tool == "prometheus" or (detect and prometheus.is_prometheus(document)):
+        return prometheus.read_prometheus(document)
+    return read_document(document, reading.column)

@@ -1,0 +1,18 @@
+"""How large a list may be. docs/lists.md states the same numbers."""
+
+MIB = 1024 * 1024
+
+MAX_ROWS = 5_000_000
+MAX_BYTES = 4096 * MIB  # an export with history takes a few KB a monitor
+MAX_DOWNLOAD = 1024 * MIB
+MAX_LINE = 4 * MIB
+MAX_COLUMNS = 1000
+MAX_NESTING = 32
+MAX_VALUES = 1_000_000  # of JSON or YAML, held at once: one entry, and all that stands outside lists
+MAX_SITEMAPS = 1000
+MAX_NOTES = 10_000  # skipped rows that are named; the rest are counted
+
+
+def most_unpacked(packed_size: int) -> int:
+    """Very regular lists shrink a hundredfold; bombs shrink a thousandfold."""
+    return min(MAX_BYTES, max(16 * MIB, 250 * packed_size))

@@ -1,0 +1,148 @@
+"""A list that has been read to its end and checked, waiting to be applied."""
+
+import asyncio
+import hashlib
+import io
+import sys
+import tempfile
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing, suppress
+from pathlib import Path
+from typing import IO, Self
+
+import urlpulse
+from urlpulse.lists import reader
+from urlpulse.lists.entries import Entry, Notes
+from urlpulse.lists.limits import MAX_ROWS, MIB
+from urlpulse.lists.rows import Reading
+from urlpulse.model.errors import BadInput, URLPulseError
+
+# Parsing in a thread would fight the running checks for the interpreter, and the memory would stay ours.
+# So all but a small, uncompressed list is read by a process of its own.
+_SMALL = 64 * 1024
+_PACKED = (b"\x1f\x8b", b"PK\x03\x04", b"SQLite f")
+
+Frame = tuple[bytes, int, bytes]  # kind, number of entries, content
+
+
+def spool() -> IO[bytes]:
+    """Memory, or past a size a temporary file that has no name."""
+    return tempfile.SpooledTemporaryFile(8 * MIB)
+
+
+class Listing:
+    def __init__(self) -> None:
+        self.notes = Notes()
+        self.is_joined = False  # from the sitemaps of an index, so an id may come more than once
+        self._spool = spool()
+        self._blocks: list[tuple[int, int]] = []
+        self._size = 0
+        self._digest = hashlib.sha256()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._spool.close()
+
+    @property
+    def digest(self) -> str:
+        return self._digest.hexdigest()[:32]
+
+    async def read(
+        self,
+        file: IO[bytes],
+        reading: Reading,
+        *,
+        path: str | None = None,
+        part: str = "",
+        on_rows: Callable[[int], None] | None = None,
+    ) -> list[str]:
+        """Add a file's entries, and give the further lists that it names. `part` goes before each `where`."""
+        size = file.seek(0, io.SEEK_END)
+        file.seek(0)
+        is_small = size <= _SMALL and not file.read(16).startswith(_PACKED)
+        rows = self.notes.entries
+        async with aclosing((_in_thread if is_small else _in_process)(file, reading, path)) as frames:
+            async for kind, count, packed in frames:
+                if kind == reader.REFUSAL:
+                    raise BadInput(reader.unpack(packed))
+                if kind == reader.NOTES:
+                    return self._take_notes(Notes(**reader.unpack(packed)), part)
+                self._spool.seek(self._size)
+                self._spool.write(packed)
+                self._blocks.append((self._size, len(packed)))
+                self._size += len(packed)
+                self._digest.update(packed)
+                rows += count
+                if on_rows:
+                    on_rows(rows)
+        raise URLPulseError("the process that reads the list ended early; memory may have run out")
+
+    def _take_notes(self, new: Notes, part: str) -> list[str]:
+        notes = self.notes
+        for note in new.skipped:
+            notes.skip(part + note["where"], note["why"])
+        for note in new.warnings:
+            notes.warn(part + note["where"], note["why"])
+        notes.skipped_count += new.skipped_count - len(new.skipped)
+        notes.warnings_count += new.warnings_count - len(new.warnings)
+        notes.entries += new.entries
+        notes.repeats += new.repeats
+        notes.not_urls += new.not_urls
+        notes.names_files |= new.names_files
+        notes.open_end = new.open_end
+        self.is_joined |= bool(new.links)
+        if notes.entries > MAX_ROWS:
+            raise BadInput(f"brings the list to more than {MAX_ROWS:,} rows")
+        return new.links
+
+    async def batches(self) -> AsyncIterator[list[Entry]]:
+        """Up to a thousand entries at a time, with a turn for other tasks between."""
+        seen: set[str] = set()
+        for start, length in self._blocks:
+            self._spool.seek(start)
+            batch = list(map(Entry._make, reader.unpack(self._spool.read(length))))
+            if self.is_joined:
+                batch = [entry for entry in batch if entry.id not in seen]
+                seen.update(entry.id for entry in batch)
+            yield batch
+            await asyncio.sleep(0)
+
+
+async def _in_thread(file: IO[bytes], reading: Reading, path: str | None) -> AsyncGenerator[Frame, None]:
+    file.seek(0)
+    copy = io.BytesIO(file.read())
+    for frame in await asyncio.to_thread(lambda: list(reader.frames(copy, reading, path))):
+        kind, count, _ = reader.HEADER.unpack_from(frame)
+        yield kind, count, frame[reader.HEADER.size :]
+
+
+async def _in_process(file: IO[bytes], reading: Reading, path: str | None) -> AsyncGenerator[Frame, None]:
+    descriptor = file.fileno()
+    file.flush()
+    start = f"import sys; sys.path.append({str(Path(urlpulse.__file__).parents[1])!r})"
+    child = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-c", f"{start}; from urlpulse.lists.reader import main; main()"),
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        pass_fds=[descriptor],
+        start_new_session=True,  # Ctrl-C is for us to handle
+    )
+    assert child.stdin and child.stdout
+    try:
+        child.stdin.write(reader.request(descriptor, reading, path))
+        child.stdin.close()
+        with suppress(asyncio.IncompleteReadError):
+            while True:
+                kind, count, length = reader.HEADER.unpack(await child.stdout.readexactly(reader.HEADER.size))
+                yield kind, count, await child.stdout.readexactly(length)
+    finally:
+        if child.returncode is None:
+            with suppress(ProcessLookupError):
+                child.kill()
+        await child.stdout.read()
+        await child.wait()

@@ -1,0 +1,162 @@
+"""Lists of URLs or of objects, from JSON, JSON Lines or YAML."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+import orjson
+
+from urlpulse.lists.columns import (
+    choose_url_column,
+    is_url,
+    listed,
+    option_named,
+    put,
+    words,
+)
+from urlpulse.lists.decoding import Text, tidy
+from urlpulse.lists.document import Items, items_of, plain
+from urlpulse.lists.entries import EXPORT_KEYS
+from urlpulse.lists.limits import MAX_COLUMNS
+from urlpulse.lists.rows import Findings, Remark, Row, Skip
+from urlpulse.lists.table import SAMPLE_ROWS, Table, is_comment
+from urlpulse.model.errors import BadInput
+
+
+def json_lines(text: Text) -> Iterator[tuple[str, Any]]:
+    broken = None
+    for number, line in enumerate(text.lines(), 1):
+        line = line.strip().lstrip("\ufeff")
+        if not line or is_comment(line):
+            continue
+        where, broken = f"line {number}", None
+        try:
+            yield where, orjson.loads(line.removesuffix(","))
+        except orjson.JSONDecodeError:
+            broken = where
+            yield where, Skip(where, "is not valid JSON")
+    if broken:
+        raise BadInput(f"is half written: {broken}, the last, is not valid JSON")
+
+
+def read_records(items: Iterable[tuple[str, Any]], column: str | None) -> Findings:
+    rest = iter(items)
+    sample = list(islice(rest, SAMPLE_ROWS))
+    if sample and all(isinstance(item, list) for _, item in sample):
+        rows = ((where, _cells(item)) for where, item in chain(sample, rest))
+        yield from Table(rows, column).findings()
+        return
+    samples: dict[str, list[Any]] = {}
+    for _, item in sample:
+        for key, value in islice(item.items(), MAX_COLUMNS) if isinstance(item, dict) else ():
+            samples.setdefault(key, []).append(value)
+    url_key = (choose_url_column(samples, column) if samples else None) or "url"
+    unused: dict[str, str] = {}
+    for where, item in chain(sample, rest):
+        if isinstance(item, dict):
+            yield _record(where, item, url_key, unused)
+        elif isinstance(item, Skip):
+            yield item
+        elif isinstance(item, str):
+            if url := tidy(item):
+                yield Row(where, {"url": url})
+        elif item is not None:
+            yield Skip(where, "is neither a URL nor an object with one")
+    if unused:
+        yield Remark(
+            next(iter(unused.values())), f"keys that name no option were not read: {listed([*unused])}"
+        )
+
+
+def _cells(item: Any) -> list[str]:
+    return ["" if value is None else str(value) for value in (item if isinstance(item, list) else [item])]
+
+
+def _record(where: str, item: dict[str, Any], url_key: str, unused: dict[str, str]) -> Row | Skip:
+    given: dict[str, Any] = {}
+    url = item.get(url_key)
+    for key, value in item.items():
+        if key == url_key or value is None or (value == "" and key != "body"):
+            continue
+        meaning = option_named(key)
+        if meaning is None:
+            if key in EXPORT_KEYS and "id" in item and isinstance(value, dict):
+                given[key] = value
+            elif url is None and words(key) == words(url_key):
+                url = value
+            elif len(unused) < MAX_COLUMNS:
+                unused.setdefault(key, where)
+        elif meaning[0] == "url":
+            url = url or value
+        elif key == meaning[0] or meaning[0] == "tags" or meaning[0] not in item:
+            put(given, *meaning, value)
+    if not url:
+        return Skip(where, "has no URL")
+    given["url"] = url.strip() if isinstance(url, str) else url
+    return Row(where, given)
+
+
+def read_document(document: Any, column: str | None) -> Findings:
+    """A list, one monitor, an object with lists somewhere in it, or one that maps names to URLs."""
+    if not isinstance(document, dict):
+        yield from read_records(items_of([document] if isinstance(document, str) else document), column)
+        return
+    if any(document.get(key) for key in ("error", "errors") if not isinstance(document.get(key), Items)):
+        raise BadInput("is an error message, not a list")
+    lists = {path: items for path, items in _lists(document, ()) if _holds_urls(items)}
+    has_url = any(isinstance(v, str) and words(k) == words(column or "url") for k, v in document.items())
+    if has_url and all(option_named(path[0]) or path[0] in EXPORT_KEYS for path in lists):
+        yield from read_records([("item 1", plain(document))], column)
+        return
+    # A list that is named for what we look for beats the others, such as a page's `links`.
+    likely = {path: items for path, items in lists.items() if _is_likely(path[-1])} or lists
+    for path, items in lists.items():
+        name = ".".join(path)
+        if path not in likely:
+            yield Remark(f"'{name}'", "has URLs too, but was not read")
+        else:
+            placed = ((f"{name}, {where}" if len(likely) > 1 else where, item) for where, item in items)
+            yield from read_records(placed, column)
+    if not lists:
+        yield from read_records(_by_name(document), column)
+
+
+def _lists(mapping: dict[str, Any], path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Items]]:
+    for key, value in mapping.items():
+        if isinstance(value, dict):
+            if not isinstance(value.get("url"), str):
+                yield from _lists(value, (*path, key))
+        elif isinstance(value, Items | list):
+            yield (*path, key), items_of(value)
+
+
+def _holds_urls(items: Items) -> bool:
+    for _, item in islice(items, SAMPLE_ROWS):
+        values = item.values() if isinstance(item, dict) else item if isinstance(item, list) else [item]
+        if any(map(is_url, values)):
+            return True
+    return False
+
+
+def _is_likely(key: str) -> bool:
+    return key.lower() in ("monitors", "urls", "items", "data", "results", "result", "records", "rows")
+
+
+def _by_name(mapping: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    while len(mapping) == 1 and isinstance(inner := next(iter(mapping.values())), dict):
+        if "url" in inner or is_url(next(iter(mapping))):
+            break
+        mapping = inner
+    found = []
+    for key, value in plain(mapping).items():
+        if isinstance(value, dict) and "url" in value:
+            found.append((f"'{key}'", {"name": key, **value}))
+        elif isinstance(value, str) and "://" in value:
+            found.append((f"'{key}'", {"name": key, "url": value}))
+        elif is_url(key) and not isinstance(value, str | list):
+            found.append(
+                (f"entry {len(found) + 1}", {**(value if isinstance(value, dict) else {}), "url": key})
+            )
+        else:
+            return  # such as an API's error, with a link to its documentation
+    yield from found

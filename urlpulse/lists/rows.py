@@ -1,0 +1,55 @@
+"""What a reader is told, and what it finds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from urlpulse.model.monitor import Options
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """How to read a list."""
+
+    format: str | None = None
+    column: str | None = None
+    sheet: str | None = None
+    defaults: Options = field(default_factory=dict)
+    local: bool = False  # only a local list may read variables and name files
+
+
+class Row(NamedTuple):
+    """A monitor's options, not checked yet."""
+
+    where: str
+    given: dict[str, Any]
+
+
+class Skip(NamedTuple):
+    """A row that gives no monitor. With an id, a sync keeps the monitor that it gave before."""
+
+    where: str
+    why: str
+    id: str | None = None
+
+
+class Remark(NamedTuple):
+    """Something that was left out or taken differently, though its row was read."""
+
+    where: str
+    why: str
+
+
+class Link(NamedTuple):
+    """A further list, named by a sitemap index."""
+
+    url: str
+
+
+class OpenEnd(NamedTuple):
+    """The list's last line has no line end, so it may have been cut off."""
+
+    line: str
+
+
+Findings = Iterator[Row | Skip | Remark | Link | OpenEnd]

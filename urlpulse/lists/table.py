@@ -1,0 +1,148 @@
+"""Rows of cells, from CSV or a spreadsheet, with or without a header."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+import orjson
+
+from urlpulse.lists.columns import (
+    choose_url_column,
+    is_url,
+    listed,
+    names_url,
+    option_named,
+    put,
+    unwrap,
+    words,
+)
+from urlpulse.lists.decoding import tidy
+from urlpulse.lists.limits import MAX_COLUMNS
+from urlpulse.lists.rows import Findings, Remark, Row, Skip
+from urlpulse.model.errors import BadInput
+
+SAMPLE_ROWS = 200
+
+Cells = tuple[str, list[str]]  # where, and the row's cells
+
+_LIST_OPTIONS = (
+    "tags",
+    "headers",
+    "expect_text",
+    "reject_text",
+    "expect_regex",
+    "expect_json",
+    "expect_header",
+)
+
+
+class Table:
+    def __init__(self, rows: Iterator[Cells], column: str | None) -> None:
+        self._rest = _filled(rows)
+        sample = list(islice(self._rest, SAMPLE_ROWS))
+        at = _find_header(sample, column)
+        self._above, self._sample = sample[: max(at, 0)], sample[at + 1 :]
+        self._where, self._header = sample[at] if at >= 0 else ("", [])
+        body = [cells for _, cells in self._sample if not is_comment(cells[0])]
+        self._names = _distinct_names(self._header, max(map(len, [self._header, *body])))
+        self._samples = {
+            name: [cells[index] for cells in body if index < len(cells)]
+            for index, name in enumerate(self._names)
+        }
+        self.url_column = choose_url_column(self._samples, column) if body else None
+
+    def findings(self) -> Findings:
+        if self.url_column is None:
+            return
+        url_at = self._names.index(self.url_column)
+        meanings = {
+            index: meaning
+            for index, name in enumerate(self._names)
+            if index != url_at and (meaning := option_named(name)) and meaning[0] != "url"
+        }
+        yield from self._remarks({url_at, *meanings})
+        # Of two columns for one option, the one that bears its very name is applied last.
+        order = sorted(meanings.items(), key=lambda item: "_".join(words(self._names[item[0]])) == item[1][0])
+        for where, cells in chain(self._sample, self._rest):
+            if is_comment(cells[0]) or cells == self._header:
+                continue
+            if url_at >= len(cells) or not cells[url_at]:
+                yield Skip(where, "has no URL")
+                continue
+            given: dict[str, Any] = {"url": unwrap(cells[url_at])}
+            for index, (option, unit) in order:
+                if index < len(cells) and (cell := cells[index]):
+                    put(given, option, unit, _values(option, cell) if option in _LIST_OPTIONS else cell)
+            yield Row(where, given)
+
+    def _remarks(self, used: set[int]) -> Findings:
+        for where, cells in self._above:
+            if not is_comment(cells[0]) and any(map(is_url, cells)):
+                yield Remark(where, "stands above the header, and was not read")
+        unused = [n for at, n in enumerate(self._names) if at not in used and any(self._samples[n])]
+        if unused and self._header:
+            yield Remark(self._where, f"columns that name no option were not read: {listed(unused)}")
+        elif unused:
+            yield Remark(self._sample[0][0], f"there is no header, so only column {self.url_column} was read")
+
+
+def is_comment(text: str) -> bool:
+    return text.startswith(("#", "// ")) and not text.startswith(("#N/A", "#REF!", "#VALUE!", "#NAME?"))
+
+
+def _filled(rows: Iterator[Cells]) -> Iterator[Cells]:
+    for where, cells in rows:
+        if len(cells) > MAX_COLUMNS and any(cells[MAX_COLUMNS:]):
+            raise BadInput(f"has more than {MAX_COLUMNS:,} columns ({where})")
+        cells = [tidy(cell) for cell in cells[:MAX_COLUMNS]]
+        if any(cells):
+            yield where, cells
+
+
+def _find_header(sample: list[Cells], column: str | None) -> int:
+    """Of the rows without a URL at the top, the one that names most columns; -1 if there is none."""
+    best, best_score, rows_with_urls = -1, 0.0, 0
+    for at, (_, cells) in enumerate(sample):
+        if any(map(is_url, cells)):
+            rows_with_urls += not is_comment(cells[0])
+            if rows_with_urls > 2:
+                break
+            continue
+        names = [cell for cell in cells if cell]
+        score: float = sum(
+            len(words(name)) <= 4 and (names_url(name) or bool(option_named(name))) for name in names
+        )
+        score += 10 * any(column is not None and words(name) == words(column) for name in names)
+        # Below a URL, or in a comment, only plain evidence makes a header.
+        if (rows_with_urls or is_comment(cells[0])) and score < 2 and "url" not in map(str.lower, names):
+            continue
+        if len(names) > 1:
+            score += 1.5  # even with unknown names it beats a title
+        if score > best_score or (score == best_score > 0 and not rows_with_urls):
+            best, best_score = at, score
+    return best
+
+
+def _distinct_names(header: list[str], width: int) -> list[str]:
+    """A column with no name of its own goes by its number."""
+    names: dict[str, None] = {}
+    for index in range(width):
+        name = header[index] if index < len(header) else ""
+        name = name or str(index + 1)
+        while name in names:
+            name = f"{name} ({index + 1})"
+        names[name] = None
+    return list(names)
+
+
+def _values(option: str, cell: str) -> Any:
+    """Several values in one cell: as JSON, or one a line."""
+    if cell[0] == "[" or (cell[0] == "{" and option == "headers"):
+        try:
+            values = orjson.loads(cell)
+        except orjson.JSONDecodeError:
+            values = None
+        if values is not None and all(isinstance(value, str) for value in values):
+            return values
+    return [part for part in re.split("[\n;|]" if option == "tags" else "\n", cell) if part.strip()]

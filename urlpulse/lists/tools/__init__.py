@@ -1,0 +1,1 @@
+"""Other monitors' files, one module a tool."""
