@@ -11,10 +11,19 @@ from urlpulse.model.text import printable
 _COMPARISON = re.compile(r"==|!=|<=|>=|<|>")
 
 
+class TooMuchWork(Exception):
+    """A query was given up before it could stall the process."""
+
+
 class JsonRule(NamedTuple):
     path: Any  # a compiled RFC 9535 query
     operator: str | None  # None: the path must exist
     value: Any
+
+    def select(self, document: Any) -> list[Any]:
+        from urlpulse.model.jsonpath import select
+
+        return select(self.path, document)
 
 
 @lru_cache(maxsize=256)
@@ -29,12 +38,14 @@ def parse_statuses(text: str) -> tuple[tuple[int, int], ...]:
     return tuple(ranges)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def parse_regex(pattern: str) -> Any:
     import re2
 
     options = re2.Options()
     options.log_errors = False
+    options.never_capture = True
+    options.max_mem = 2 * 1024 * 1024
     try:
         return re2.compile(pattern, options)
     except re2.error as error:
@@ -45,19 +56,23 @@ def parse_regex(pattern: str) -> Any:
 @lru_cache(maxsize=1024)
 def parse_json_rule(text: str) -> JsonRule:
     """A JSONPath, alone or followed by a comparison with a JSON value."""
-    import jsonpath_rfc9535 as jsonpath
+    from urlpulse.model.jsonpath import compile_path
 
     # An operator may also stand inside a filter or a string, so each one is tried as the divider.
     for divider in _COMPARISON.finditer(text):
         try:
-            value = json.loads(text[divider.end() :])
-            return JsonRule(jsonpath.compile(text[: divider.start()].strip()), divider[0], value)
-        except (ValueError, RecursionError, jsonpath.JSONPathError):
+            value = json.loads(text[divider.end() :], parse_constant=int)  # int refuses NaN and Infinity
+        except (ValueError, RecursionError):
             continue
-    try:
-        return JsonRule(jsonpath.compile(text.strip()), None, None)
-    except (RecursionError, jsonpath.JSONPathError):
-        raise BadInput(
-            f"'{printable(text, 60)}' is not a JSONPath, alone or compared with a JSON value,"
-            ' such as $.status == "ok"'
-        ) from None
+        if path := compile_path(text[: divider.start()]):
+            if divider[0] not in ("==", "!=") and type(value) not in (int, float, str):
+                raise BadInput(
+                    f"'{printable(text, 60)}' can never hold: {divider[0]} needs a number or a string"
+                )
+            return JsonRule(path, divider[0], value)
+    if path := compile_path(text):
+        return JsonRule(path, None, None)
+    raise BadInput(
+        f"'{printable(text, 60)}' is not a JSONPath, alone or compared with a JSON value,"
+        ' such as $.status == "ok"'
+    )

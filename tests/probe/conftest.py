@@ -1,0 +1,57 @@
+import pytest
+import trustme
+import uvloop
+
+from tests.support.dns_server import DnsServer
+from tests.support.sites import Site, monitor
+from urlpulse.probe import Probe, ProbeConfig
+
+
+def pytest_asyncio_loop_factories(config, item):
+    return {"uvloop": uvloop.new_event_loop}
+
+
+@pytest.fixture
+async def serve():
+    sites = []
+
+    async def start(answer, host="127.0.0.1", port=0, tls=None):
+        sites.append(await Site(answer, tls).start(host, port))
+        return sites[-1]
+
+    yield start
+    for site in sites:
+        await site.close()
+
+
+@pytest.fixture
+async def dns():
+    server = await DnsServer().start()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+async def probe(dns):
+    async with Probe(ProbeConfig(dns_servers=[dns.address])) as probe:
+        yield probe
+
+
+@pytest.fixture
+def check(probe):
+    async def run(url, **options):
+        return await probe.check(monitor(url, **options), evidence=True)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def ca():
+    return trustme.CA()
+
+
+@pytest.fixture(scope="session")
+def ca_file(ca, tmp_path_factory):
+    path = tmp_path_factory.mktemp("ca") / "ca.pem"
+    ca.cert_pem.write_to_path(path)
+    return str(path)

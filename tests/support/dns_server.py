@@ -1,0 +1,61 @@
+"""A real DNS server on loopback, whose records a test can change."""
+
+import asyncio
+import socket
+
+import dns.message
+import dns.rcode
+import dns.rdatatype
+import dns.rrset
+
+SILENT, SERVFAIL, REFUSED, NXDOMAIN = "silent", dns.rcode.SERVFAIL, dns.rcode.REFUSED, dns.rcode.NXDOMAIN
+
+
+class DnsServer(asyncio.DatagramProtocol):
+    """`records` maps a name, or `*.parent`, to its addresses, to the name it is an alias of, or to a fate."""
+
+    def __init__(self):
+        self.records = {}
+        self.otherwise = NXDOMAIN
+        self.ttl = 60
+        self.alias_ttl = 60
+        self.delay = 0
+        self.ignores_aaaa = False
+        self.questions = []
+
+    async def start(self):
+        listener = socket.socket(type=socket.SOCK_DGRAM)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 * 1024 * 1024)
+        listener.bind(("127.0.0.1", 0))
+        self.address = f"127.0.0.1:{listener.getsockname()[1]}"
+        self._transport, _ = await asyncio.get_running_loop().create_datagram_endpoint(
+            lambda: self, sock=listener
+        )
+        return self
+
+    def close(self):
+        self._transport.close()
+
+    def datagram_received(self, data, sender):
+        query = dns.message.from_wire(data)
+        owner, kind = query.question[0].name, dns.rdatatype.to_text(query.question[0].rdtype)
+        name = owner.to_text().rstrip(".").lower()
+        self.questions.append((name, kind))
+        record = self.records.get(name, self.records.get("*." + name.partition(".")[2], self.otherwise))
+        if record == SILENT or (kind == "AAAA" and self.ignores_aaaa):
+            return
+        response = dns.message.make_response(query, recursion_available=True)
+        if isinstance(record, str):
+            response.answer.append(dns.rrset.from_text(owner, self.alias_ttl, "IN", "CNAME", record + "."))
+            owner, record = record + ".", self.records[record]
+        if not isinstance(record, list):
+            response.set_rcode(record)
+        elif addresses := [address for address in record if kind == ("AAAA" if ":" in address else "A")]:
+            response.answer.append(dns.rrset.from_text(owner, self.ttl, "IN", kind, *addresses))
+        asyncio.get_running_loop().call_later(
+            self.delay, self._send, response.to_wire(want_shuffle=False), sender
+        )
+
+    def _send(self, data, receiver):
+        if not self._transport.is_closing():
+            self._transport.sendto(data, receiver)

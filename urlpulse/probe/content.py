@@ -1,0 +1,107 @@
+"""The rules that judge a body: text, regular expressions and JSON."""
+
+import json
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from urlpulse.model.monitor import Monitor
+from urlpulse.model.rules import JsonRule, TooMuchWork, parse_json_rule, parse_regex
+from urlpulse.probe.failure import BrokenRule, Failure
+
+_ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+def needs_body(monitor: Monitor) -> bool:
+    return bool(monitor.expect_text or monitor.reject_text or monitor.expect_regex or monitor.expect_json)
+
+
+def judge_content(monitor: Monitor, text: str, *, whole: bool) -> BrokenRule | None:
+    """Raises for a rule that fails. Of a body that is not `whole`, returns a rule that is still open."""
+    for rejected in monitor.reject_text:
+        if rejected in text:
+            rule = BrokenRule("reject_text", rejected, "in the body")
+            raise Failure("content", f'the body contains the rejected text "{rejected}"', rule)
+    for expected in monitor.expect_text:
+        if expected not in text:
+            rule = BrokenRule("expect_text", expected, "not in the body")
+            if not whole:
+                return rule
+            raise Failure("content", f'the body lacks the expected text "{expected}"', rule)
+    for pattern in monitor.expect_regex:
+        # With a character added, `$` cannot take the point where reading stopped for the end.
+        found = parse_regex(pattern).search(text if whole else text + "\0")
+        if not found or (not whole and found.end() > len(text) and not _matches_anyway(pattern, text)):
+            rule = BrokenRule("expect_regex", pattern, "no match in the body")
+            if not whole:
+                return rule
+            raise Failure("content", f"nothing in the body matches the pattern {pattern}", rule)
+    if not whole:
+        for option in ("reject_text", "expect_json"):
+            if rules := getattr(monitor, option):
+                return BrokenRule(option, rules[0], "undecided without the rest of the body")
+    elif monitor.expect_json:
+        _judge_json(monitor, text)
+    return None
+
+
+def _matches_anyway(pattern: str, text: str) -> bool:
+    """For a match that runs to where reading stopped: whether it would hold without an anchor there."""
+    return "$" not in pattern and "\\z" not in pattern and bool(parse_regex(pattern).search(text))
+
+
+def _judge_json(monitor: Monitor, text: str) -> None:
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError):
+        broken = BrokenRule("expect_json", monitor.expect_json[0], "a body that is not JSON")
+        raise Failure("content", "the body is not JSON", broken) from None
+    for written in monitor.expect_json:
+        rule = parse_json_rule(written)
+        try:
+            values = rule.select(document)
+        except TooMuchWork:
+            broken = BrokenRule("expect_json", written, "undecided")
+            raise Failure("limit", f"the body is too complex to judge by {written}", broken) from None
+        if not values:
+            broken = BrokenRule("expect_json", written, "nothing at that path")
+            raise Failure("content", f"{written} does not hold: the JSON has nothing at that path", broken)
+        for value in values:
+            if not _holds(rule, value):
+                found = _shown(value)
+                broken = BrokenRule("expect_json", written, found)
+                raise Failure("content", f"{written} does not hold: the value is {found}", broken)
+
+
+def _holds(rule: JsonRule, value: Any) -> bool:
+    if rule.operator is None:
+        return True
+    if rule.operator in _ORDERINGS:
+        return _kind(value) is _kind(rule.value) and _ORDERINGS[rule.operator](value, rule.value)
+    return _equal(value, rule.value) == (rule.operator == "==")
+
+
+def _kind(value: Any) -> type:
+    return float if type(value) is int else type(value)
+
+
+def _equal(one: Any, other: Any) -> bool:
+    """As in JSON, where true is not 1."""
+    if _kind(one) is not _kind(other):
+        return False
+    if isinstance(one, list):
+        return len(one) == len(other) and all(map(_equal, one, other))
+    if isinstance(one, dict):
+        return one.keys() == other.keys() and all(_equal(one[key], other[key]) for key in one)
+    return bool(one == other)
+
+
+def _shown(value: Any) -> str:
+    if value and isinstance(value, dict | list):
+        return f"{'an object' if isinstance(value, dict) else 'a list'} of {len(value)}"
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,18 @@
+"""How a check ends when it is not up."""
+
+from typing import NamedTuple
+
+
+class BrokenRule(NamedTuple):
+    option: str
+    expected: str
+    found: str
+
+
+class Failure(Exception):
+    """`reason` is a key of `VERDICTS`. The text is masked when the result is made."""
+
+    def __init__(self, reason: str, detail: str, rule: BrokenRule | None = None) -> None:
+        self.reason = reason
+        self.detail = detail
+        self.rule = rule

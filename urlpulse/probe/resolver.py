@@ -1,0 +1,169 @@
+"""Names to addresses, and whose fault it is when that fails."""
+
+import asyncio
+import socket
+import time
+from collections import OrderedDict
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import Any
+
+import aiodns
+from aiodns import error as ares
+
+from urlpulse.probe.failure import Failure
+
+MAX_CACHED_NAMES = 50_000
+MAX_ADDRESSES = 32  # of each family
+
+_SHORTEST_TTL = 0.5  # for /etc/hosts, which has none; below the shortest interval
+_LONGEST_TTL = 3600
+# c-ares keeps a cache of its own that has no limit on size, so its channel is replaced now and then.
+_LOOKUPS_PER_CHANNEL = 5000
+_NO_SORT = 1 << 7  # ARES_AI_NOSORT: sorting would connect a socket to every address, denied or not
+_CONTROL_SPACING = 0.1
+_FAMILIES = {None: socket.AF_UNSPEC, 4: socket.AF_INET, 6: socket.AF_INET6}
+_NO_SUCH_RECORD = (ares.ARES_ENOTFOUND, ares.ARES_ENODATA)
+_SYMPTOMS = {
+    ares.ARES_ESERVFAIL: "SERVFAIL",
+    ares.ARES_EREFUSED: "REFUSED",
+    ares.ARES_ETIMEOUT: "no answer",
+    ares.ARES_ECONNREFUSED: "no answer",
+}
+
+Question = tuple[str, int | None]  # a name and an IP version
+Answer = tuple[str, ...] | int  # addresses, or an error code of c-ares
+
+
+class _Channel:
+    def __init__(self, servers: Sequence[str]) -> None:
+        # c-ares learns to expect quick answers, and with fewer tries would give a slow one only 1.5 s.
+        self.dns = aiodns.DNSResolver(servers, timeout=1, tries=7)
+        self.asked = 0
+        self.waiting = 0
+
+
+class Resolver:
+    def __init__(self, servers: Sequence[str]) -> None:
+        self._servers = servers
+        self._channel: _Channel | None = None
+        self._cache: OrderedDict[Question, tuple[float, tuple[str, ...]]] = OrderedDict()
+        self._lookups: dict[Question, asyncio.Task[Answer]] = {}
+        self._known_name: str | None = None
+        self._control: asyncio.Task[None] | None = None
+        self._control_ended = 0.0
+        self._answered_at = 0.0
+        self._refused_at = 0.0
+
+    async def resolve(self, host: str, version: int | None, deadline: float) -> tuple[str, ...]:
+        """The addresses of `host`, in the order in which to try them."""
+        question = (host, version)
+        began = time.monotonic()
+        cached = self._cache.get(question)
+        if cached and cached[0] > began:
+            return cached[1]
+        lookup = self._lookups.get(question)
+        if lookup is None:
+            lookup = self._lookups[question] = asyncio.create_task(self._look_up(question))
+        await asyncio.wait([lookup], timeout=min(1, (deadline - began) / 3))
+        if not lookup.done():
+            self._ask_control()  # now, so that its answer is in by the deadline
+        answer = await asyncio.shield(lookup)
+        if not isinstance(answer, int):
+            return answer
+        if answer == ares.ARES_ENODATA:
+            raise Failure("dns", f"{host} has no {f'IPv{version} ' if version else ''}address in DNS")
+        if answer in (ares.ARES_ENOTFOUND, ares.ARES_EBADNAME):
+            raise Failure("dns", f"{host} does not exist in DNS (NXDOMAIN)")
+        await asyncio.shield(self._ask_control())
+        raise self.blame(host, began, answer)
+
+    def blame(self, host: str, since: float, code: int = ares.ARES_ETIMEOUT) -> Failure:
+        """A failed lookup is the site's fault only if the resolver has answered something else since."""
+        symptom = _SYMPTOMS.get(code, "a broken answer")
+        if self._answered_at >= since or (self._refused_at >= since and code != ares.ARES_EREFUSED):
+            return Failure(
+                "dns", f"DNS gives {symptom} for {host}, though our resolver answers other queries"
+            )
+        return Failure("resolver", f"our DNS resolver gives {symptom}, for other names too")
+
+    async def close(self) -> None:
+        tasks = [*self._lookups.values(), *filter(None, [self._control])]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        if self._channel:
+            await self._channel.dns.close()
+
+    async def _look_up(self, question: Question) -> Answer:
+        host, version = question
+        try:
+            found = await self._ask("localhost" if host == "localhost." else host, _FAMILIES[version])
+        except ares.DNSError as error:
+            return int(error.args[0])
+        finally:
+            del self._lookups[question]
+        addresses = _interleaved([node.addr[0].decode() for node in found.nodes])
+        if not addresses:
+            return int(ares.ARES_ENODATA)
+        ttl = min(record.ttl for record in (*found.nodes, *found.cnames))
+        if ttl:
+            self._known_name = host
+        self._cache[question] = (time.monotonic() + min(max(ttl, _SHORTEST_TTL), _LONGEST_TTL), addresses)
+        self._cache.move_to_end(question)
+        if len(self._cache) > MAX_CACHED_NAMES:
+            self._cache.popitem(last=False)
+        return addresses
+
+    async def _ask(self, host: str, family: socket.AddressFamily) -> Any:
+        channel = self._channel = self._channel or _Channel(self._servers)
+        channel.asked += 1
+        channel.waiting += 1
+        if channel.asked >= _LOOKUPS_PER_CHANNEL:
+            self._channel = None
+        try:
+            return await channel.dns.getaddrinfo(host, family, type=socket.SOCK_STREAM, flags=_NO_SORT)
+        finally:
+            channel.waiting -= 1
+            if channel is not self._channel and not channel.waiting:
+                await channel.dns.close()
+
+    def _ask_control(self) -> asyncio.Task[None]:
+        if self._control is None or self._control.done():
+            self._control = asyncio.create_task(self._run_control())
+        return self._control
+
+    async def _run_control(self) -> None:
+        """Ask what any working resolver can answer, on a new channel, which has nothing cached."""
+        await asyncio.sleep(self._control_ended + _CONTROL_SPACING - time.monotonic())
+        async with aiodns.DNSResolver(self._servers, timeout=0.5, tries=3) as dns:
+            queries = [dns.query_dns(".", "NS")]
+            if self._known_name:
+                queries.append(dns.query_dns(self._known_name, "A"))
+            try:
+                for query in asyncio.as_completed(queries):
+                    if await self._answered(query):
+                        break
+            finally:
+                self._control_ended = time.monotonic()
+                for query in queries:
+                    if not query.cancel():
+                        query.exception()  # or asyncio would log it as unseen
+
+    async def _answered(self, query: "asyncio.Future[Any]") -> bool:
+        try:
+            await query
+        except ares.DNSError as error:
+            if error.args[0] == ares.ARES_EREFUSED:
+                self._refused_at = time.monotonic()
+            if error.args[0] not in _NO_SUCH_RECORD:
+                return False
+        self._answered_at = time.monotonic()
+        return True
+
+
+def _interleaved(addresses: list[str]) -> tuple[str, ...]:
+    """The families take turns, so that a dead one costs a single delay. IPv4 leads: more workers have it."""
+    four = [address for address in dict.fromkeys(addresses) if ":" not in address][:MAX_ADDRESSES]
+    six = [address for address in dict.fromkeys(addresses) if ":" in address][:MAX_ADDRESSES]
+    return tuple(address for pair in zip_longest(four, six) for address in pair if address)

@@ -1,0 +1,45 @@
+"""What a check has seen so far. Keeping it is cheap; `evidence.py` writes it out when it is wanted."""
+
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from urlpulse.model.url import UrlParts
+from urlpulse.probe import certificate
+from urlpulse.probe.certificate import Certificate
+from urlpulse.probe.failure import Failure
+
+if TYPE_CHECKING:
+    from urlpulse.probe.reply import Reply
+
+
+class Hop:
+    """One request and its reply."""
+
+    address: str | None = None
+    proxy: UrlParts | None = None
+    status: int | None = None
+    tls_version: str | None = None
+    certificate: Certificate | None = None
+    expires_at: float | None = None
+    reply: "Reply | None" = None  # only the last hop keeps its reply
+    step: str | None = None  # under way: dns, connect, tls, first_byte or body
+    step_began = 0.0
+
+    def __init__(self, url: UrlParts, method: str) -> None:
+        self.url = url
+        self.method = method
+        self.timings: dict[str, float] = {}
+        self.failures: list[tuple[str, Failure]] = []  # of addresses that did not accept
+
+    def begin(self, step: str | None) -> None:
+        """End the step under way, and begin the next."""
+        now = time.monotonic()
+        if self.step:
+            self.timings[self.step] = self.timings.get(self.step, 0) + now - self.step_began
+        self.step, self.step_began = step, now
+
+    def note_certificates(self, chain: Sequence[Certificate]) -> None:
+        if chain:
+            self.certificate = chain[0]
+            self.expires_at = min(filter(None, map(certificate.expiry, chain)), default=None)
