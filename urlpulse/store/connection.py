@@ -3,13 +3,15 @@
 import asyncio
 import hashlib
 from collections.abc import AsyncIterator, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 from redis import exceptions
 
+from urlpulse.flags import ROLES
 from urlpulse.model.errors import BadInput, StoreUnavailable
 from urlpulse.settings import Settings
+from urlpulse.store.embedded import data_folder, embedded_redis
 from urlpulse.store.failures import FAILURES, NotPermitted, ReplyError, explain
 from urlpulse.store.redis_url import parse_redis_url
 from urlpulse.store.topology import Topology, topology_of
@@ -48,6 +50,8 @@ class Connection:
         self, script: Script, keys: Sequence[Any], args: Sequence[Any], *, durable: bool = False
     ) -> Any:
         """With `durable`, return only when a replica has the write, if there is a replica."""
+        if durable:
+            self._topology.require_room()
         try:
             return await self._send(("EVALSHA", script.sha, len(keys), *keys, *args), durable=durable)
         except ReplyError as error:
@@ -62,9 +66,6 @@ class Connection:
                 return {node.name: await node.send(args) for node in await self._topology.masters()}
         except FAILURES as error:
             raise explain(error, self.address) from None
-
-    async def aclose(self) -> None:
-        await self._topology.close()
 
     async def _send(self, command: Sequence[Any], blocks_for: float = 0, durable: bool = False) -> Any:
         node, asking = None, False
@@ -92,8 +93,22 @@ class Connection:
 
 @asynccontextmanager
 async def connect(settings: Settings) -> AsyncIterator[Connection]:
-    if settings.redis_url is None:
-        raise BadInput("no Redis URL is set; give --redis-url or URLPULSE_REDIS_URL")
-    url = parse_redis_url(settings.redis_url.get_secret_value())
-    async with aclosing(Connection(topology_of(url))) as connection:
-        yield connection
+    """Joins the embedded Redis if no URL is set. With a URL, nothing is sent until the first call."""
+    async with AsyncExitStack() as stack:
+        if settings.redis_url is None:
+            _require_embedded_allowed(settings)
+            topology = await stack.enter_async_context(embedded_redis(data_folder(settings.data_dir)))
+        else:
+            topology = topology_of(parse_redis_url(settings.redis_url.get_secret_value()))
+            stack.push_async_callback(topology.close)
+        yield Connection(topology)
+
+
+def _require_embedded_allowed(settings: Settings) -> None:
+    if settings.embedded == "never":
+        raise BadInput("no Redis is named, and the embedded one is turned off; set URLPULSE_REDIS_URL")
+    if settings.embedded == "all-roles" and set(settings.role) != set(ROLES):
+        raise BadInput(
+            f"the role {','.join(settings.role)} would sit idle on a Redis of its own; "
+            "set URLPULSE_REDIS_URL to the one that the fleet shares"
+        )

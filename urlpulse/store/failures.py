@@ -49,7 +49,7 @@ def explain(error: BaseException, address: str) -> Exception:
         error = error.__cause__
     redis = f"Redis at {address}"
     code, text = getattr(error, "status_code", None), str(error)
-    if code == "NOAUTH":
+    if code == "NOAUTH" or "Protocol error: unauthenticated" in text:
         return NotPermitted(f"{redis} needs a password; give it in the URL, as in redis://:PASSWORD@host")
     if "without any password configured" in text:
         return NotPermitted(f"{redis} has no password; leave it out of the URL")
@@ -61,6 +61,8 @@ def explain(error: BaseException, address: str) -> Exception:
         return NotPermitted(f"{redis} is in protected mode; give it a password")
     if "DB index is out of range" in text or "SELECT is not allowed" in text:
         return URLPulseError(f"{redis} has no database of that number")
+    if "unknown command 'EVAL" in text:
+        return URLPulseError(f"{redis} runs no scripts; if it is a Sentinel, start with redis+sentinel://")
     if "Cluster mode is not enabled" in text:
         return URLPulseError(f"{redis} is not a Cluster, or denies CLUSTER SLOTS to our user")
 
@@ -69,10 +71,10 @@ def explain(error: BaseException, address: str) -> Exception:
         return StoreUnavailable(f"{redis} {_PASSING[code]}")
     if isinstance(error, exceptions.ResponseError | exceptions.DataError):
         return ReplyError(text if not code or text.startswith(code) else f"{code} {text}")
-    return StoreUnavailable(f"{redis} {_why_unreachable(error)}")
+    return StoreUnavailable(f"{redis} {_why_unreachable(error, address)}")
 
 
-def _why_unreachable(error: BaseException) -> str:
+def _why_unreachable(error: BaseException, address: str) -> str:
     cause = error.__cause__ or error
     if isinstance(error, TimeoutError | exceptions.TimeoutError):
         return "does not answer"
@@ -87,7 +89,8 @@ def _why_unreachable(error: BaseException) -> str:
     if isinstance(cause, ssl.SSLError):
         return f"refused the TLS handshake: {(cause.reason or 'no reason given').lower().replace('_', ' ')}"
     if isinstance(cause, ConnectionResetError | BrokenPipeError) or not isinstance(cause, OSError):
-        return "closed the connection"
+        may_want_tls = address.startswith("redis://") and isinstance(cause, ConnectionResetError)
+        return "closed the connection" + (" (if it expects TLS, use rediss://)" if may_want_tls else "")
     if cause.errno is None:  # several addresses were tried
         return "cannot be reached"
     return f"cannot be reached: {os.strerror(cause.errno) if cause.errno > 0 else cause.strerror}"

@@ -90,7 +90,7 @@ class Node:
                     return connection
             await connection.disconnect(nowait=True)
         connection = self._connection_class(**self._options)
-        await connection.connect()
+        await connection.connect()  # type: ignore[no-untyped-call]
         return connection
 
     async def _wait_for_replica(self, connection: AbstractConnection) -> None:

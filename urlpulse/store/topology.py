@@ -18,7 +18,7 @@ from urlpulse.store.node import CLIENT_OPTIONS, Node
 from urlpulse.store.redis_url import HostAndPort, RedisUrl
 
 # Short, so that a call still has time for the next Sentinel or node when the first is silent.
-_DISCOVERY_OPTIONS = CLIENT_OPTIONS | {"socket_timeout": 1.0, "socket_connect_timeout": 1.0}
+_DISCOVERY_OPTIONS: dict[str, Any] = CLIENT_OPTIONS | {"socket_timeout": 1.0, "socket_connect_timeout": 1.0}
 
 
 class Topology:
@@ -39,6 +39,9 @@ class Topology:
 
     def doubt(self) -> None:
         """A call failed, so the layout may have changed."""
+
+    def require_room(self) -> None:
+        """Raise if it is known beforehand that a change could not be saved."""
 
     async def close(self) -> None:
         for node in list(self._nodes.values()):
@@ -125,7 +128,7 @@ class SentinelTopology(_Discovered):
                 raise NotPermitted(
                     f"Sentinel at {address} refused the password; give its own as ?sentinel_password="
                 ) from None
-            if str(error).count("Error(") >= len(self.url.hosts):
+            if str(error).count("> - ") >= len(self.url.hosts):
                 raise StoreUnavailable(f"no Sentinel at {address} can be reached") from None
             raise StoreUnavailable(f"Sentinel at {address} knows no live master of that name") from None
         self._master = (host, int(port))

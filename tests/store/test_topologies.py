@@ -1,0 +1,125 @@
+import asyncio
+
+import pytest
+
+from tests.support.redis_server import RedisServer
+from tests.support.topologies import Cluster, SentinelSet, wait_for
+from urlpulse.model.errors import StoreUnavailable, URLPulseError
+from urlpulse.settings import load_settings
+from urlpulse.store.connection import NotPermitted, Script, connect
+
+COUNT = Script("#!lua\nreturn redis.call('INCR', KEYS[1])")
+
+
+def connect_to(url):
+    return connect(load_settings(redis_url=url))
+
+
+async def count_when_available(redis, key):
+    async with asyncio.timeout(90):
+        while True:
+            try:
+                return await redis.run_script(COUNT, [key], [])
+            except StoreUnavailable:
+                await asyncio.sleep(0.1)
+
+
+async def test_sentinel_leads_to_the_master_of_the_moment(tmp_path):
+    with SentinelSet(tmp_path) as servers:
+        for url, kind, said in [
+            (servers.url.replace("hush-2", "hush-3"), NotPermitted, "sentinel_password"),
+            (servers.url.split("?")[0], NotPermitted, "sentinel_password"),
+            (servers.url.replace("hush-1", "hush-3"), NotPermitted, "refused the user name or password"),
+            (servers.url.replace("/main", "/other"), StoreUnavailable, "knows no live master"),
+            (f"redis://:hush-2@127.0.0.1:{servers.sentinels[0].port}", URLPulseError, r"redis\+sentinel://"),
+        ]:
+            async with connect_to(url) as redis:
+                with pytest.raises(kind, match=said) as caught:
+                    await redis.run_script(COUNT, ["n"], [])
+            assert "hush" not in str(caught.value)
+
+        async with connect_to(servers.url) as redis:
+            assert await redis.run_script(COUNT, ["n"], [], durable=True) == 1
+
+            # A planned failover leaves the old master alive and writable for a while.
+            servers.sentinels[0].cli("SENTINEL", "FAILOVER", "main")
+            async with asyncio.timeout(60):
+                while list(await redis.call_masters("PING")) != [f"127.0.0.1:{servers.replica.port}"]:
+                    await asyncio.sleep(0.05)
+            assert await count_when_available(redis, "n") == 2
+            assert servers.replica.cli("GET", "n") == "2"
+
+            for sentinel in servers.sentinels:
+                sentinel.kill()
+            for expected in range(3, 13):
+                assert await redis.run_script(COUNT, ["n"], []) == expected
+                await asyncio.sleep(0.1)
+
+        async with connect_to(servers.url) as redis:
+            with pytest.raises(StoreUnavailable, match=r"no Sentinel at .* can be reached"):
+                await redis.call("PING")
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster"), password="hush") as cluster:
+        yield cluster
+
+
+async def test_commands_go_straight_to_the_owner_of_their_key(cluster):
+    for master in cluster.masters:
+        master.cli("CONFIG", "RESETSTAT")
+    async with connect_to(cluster.url) as redis:
+        for shard in range(4):
+            events, queue = f"a:{{{shard}}}:events", f"a:{{{shard}}}:queue".encode()
+            await redis.call("XGROUP", "CREATE", events, "STREAMS", "0", "MKSTREAM")
+            await redis.call("XADD", events, "*", "k", "v")
+            read = ("XREADGROUP", "GROUP", "STREAMS", "me", "BLOCK", 100, "STREAMS", events, ">")
+            assert (await redis.call_blocking(0.1, *read))[0][1][0][1] == [b"k", b"v"]
+            assert len(await redis.call("XINFO", "GROUPS", events)) == 1
+            await redis.call("RPUSH", queue, "task")
+            assert await redis.call_blocking(1, "BLPOP", queue, 1) == [queue, b"task"]
+            assert await redis.run_script(COUNT, [f"a:{{{shard}}}:n"], [], durable=True) == 1
+        assert len(await redis.call_masters("PING")) == 3
+    assert all(master.cli("DBSIZE") for master in cluster.masters)
+    assert not any("errorstat_MOVED" in master.info("errorstats") for master in cluster.masters)
+
+
+async def test_a_moving_slot_is_followed_and_no_script_runs_on_half_of_it(cluster):
+    keys = ["{moving}:one", "{moving}:two"]
+    async with connect_to(cluster.url) as redis:
+        for key in keys:
+            await redis.call("SET", key, 1)
+        for _ in cluster.move_slot(keys[0]):
+            assert [await redis.call("GET", key) for key in keys] == [b"1", b"1"]
+            with pytest.raises(StoreUnavailable, match="moving a shard"):
+                await redis.run_script(COUNT, [keys[0], "{moving}:never"], [])
+        assert await redis.run_script(COUNT, [keys[0], "{moving}:never"], []) == 2
+
+
+async def test_a_cluster_names_a_wrong_password_or_scheme(cluster, tmp_path):
+    async with connect_to(cluster.url.replace("hush", "wrong")) as redis:
+        with pytest.raises(NotPermitted, match="refused the user name or password"):
+            await redis.call("GET", "a")
+    stranger = next(node for node in cluster.masters if node is not cluster.owner_of("a"))
+    async with connect_to(stranger.url) as redis:
+        with pytest.raises(URLPulseError, match=r"redis\+cluster://"):
+            await redis.call("GET", "a")
+    with RedisServer(tmp_path) as single:
+        async with connect_to(f"redis+cluster://127.0.0.1:{single.port}") as redis:
+            with pytest.raises(URLPulseError, match="is not a Cluster"):
+                await redis.call("GET", "a")
+    async with connect_to(f"redis+cluster://127.0.0.1:{single.port}") as redis:
+        with pytest.raises(StoreUnavailable, match="Connection refused"):
+            await redis.call("GET", "a")
+
+
+async def test_a_clusters_replica_takes_over(tmp_path):
+    with Cluster(tmp_path) as cluster:
+        master = cluster.owner_of("n")
+        replica = cluster.add_replica(master)
+        async with connect_to(cluster.url) as redis:
+            assert await redis.run_script(COUNT, ["n"], [], durable=True) == 1
+            wait_for(lambda: replica.cli("DBSIZE") == 1, "replication")
+            master.kill()
+            assert await count_when_available(redis, "n") == 2
