@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 from typing import IO
 
-from urlpulse.lists.limits import MAX_LINE, MIB, most_unpacked
+from urlpulse.lists.limits import MAX_LINE, MIB
 from urlpulse.model.errors import BadInput
 
 _MARKS = (
@@ -84,8 +84,7 @@ def tidy(cell: str) -> str:
     return cell.strip()
 
 
-def gunzip(file: IO[bytes]) -> IO[bytes]:
-    limit = most_unpacked(file.seek(0, io.SEEK_END))
+def gunzip(file: IO[bytes], limit: int) -> IO[bytes]:
     file.seek(0)
     unpacked = tempfile.SpooledTemporaryFile(16 * MIB)  # noqa: SIM115
     try:

@@ -53,6 +53,7 @@ class Notes:
 
 def check_rows(findings: Findings, reading: Reading, notes: Notes) -> Iterator[Entry]:
     seen: dict[str, int] = {}  # of each id, a hash of its options
+    kept: dict[str, None] = {}
     for count, found in enumerate(findings):
         if count >= MAX_ROWS + notes.warnings_count:
             raise BadInput(f"has more than {MAX_ROWS:,} rows")
@@ -69,7 +70,7 @@ def check_rows(findings: Findings, reading: Reading, notes: Notes) -> Iterator[E
             notes.skip(found.where, found.why)
             notes.not_urls += found.id is None
             if found.id:
-                yield Entry(found.id, found.where, None)
+                kept[found.id] = None
         elif isinstance(found, Remark):
             notes.warn(*found)
         elif isinstance(found, Link):
@@ -78,6 +79,7 @@ def check_rows(findings: Findings, reading: Reading, notes: Notes) -> Iterator[E
                 raise BadInput(f"names more than {MAX_SITEMAPS:,} sitemaps")
         else:
             notes.open_end = found.line[-8192:]
+    yield from (Entry(each, "", None) for each in kept if each not in seen)
 
 
 def _entry(row: Row, reading: Reading, notes: Notes) -> Entry:

@@ -9,7 +9,7 @@ from urlpulse.lists.columns import is_url
 from urlpulse.lists.decoding import Text, gunzip, tidy
 from urlpulse.lists.delimited import read_delimited
 from urlpulse.lists.document import load_json, load_yaml
-from urlpulse.lists.limits import MAX_BYTES, MIB
+from urlpulse.lists.limits import MAX_BYTES, MIB, most_unpacked
 from urlpulse.lists.records import json_lines, read_document, read_records
 from urlpulse.lists.rows import Findings, OpenEnd, Reading
 from urlpulse.lists.sitemap import read_sitemap
@@ -30,9 +30,11 @@ def read_any(file: IO[bytes], reading: Reading, path: str | None = None) -> Find
     """`path` is given for a local file, since a live database is more than that one file."""
     with ExitStack() as stack:
         start = _start(file)
-        if start.startswith(GZIP):
-            file, path = stack.enter_context(gunzip(file)), None
-            start = _start(file)
+        limit = most_unpacked(file.seek(0, io.SEEK_END))
+        for _ in range(2):  # a server may compress a .gz file once more
+            if start.startswith(GZIP):
+                file, path = stack.enter_context(gunzip(file, limit)), None
+                start = _start(file)
         if start.startswith(SQLITE):
             yield from kuma.read_database(file, path)
         elif file.seek(0, io.SEEK_END) > MAX_BYTES:

@@ -31,12 +31,12 @@ def spool() -> IO[bytes]:
 
 
 class Listing:
-    def __init__(self) -> None:
+    def __init__(self, on_rows: Callable[[int], None] | None = None) -> None:
+        self._on_rows = on_rows
         self.notes = Notes()
         self.is_joined = False  # from the sitemaps of an index, so an id may come more than once
         self._spool = spool()
         self._blocks: list[tuple[int, int]] = []
-        self._size = 0
         self._digest = hashlib.sha256()
 
     def __enter__(self) -> Self:
@@ -59,7 +59,6 @@ class Listing:
         *,
         path: str | None = None,
         part: str = "",
-        on_rows: Callable[[int], None] | None = None,
     ) -> list[str]:
         """Add a file's entries, and give the further lists that it names. `part` goes before each `where`."""
         size = file.seek(0, io.SEEK_END)
@@ -72,15 +71,23 @@ class Listing:
                     raise BadInput(reader.unpack(packed))
                 if kind == reader.NOTES:
                     return self._take_notes(Notes(**reader.unpack(packed)), part)
-                self._spool.seek(self._size)
-                self._spool.write(packed)
-                self._blocks.append((self._size, len(packed)))
-                self._size += len(packed)
-                self._digest.update(packed)
+                self._blocks.append(self._keep(packed))
                 rows += count
-                if on_rows:
-                    on_rows(rows)
+                if self._on_rows:
+                    self._on_rows(rows)
         raise URLPulseError("the process that reads the list ended early; memory may have run out")
+
+    async def rewrite(self, change: Callable[[Entry], Entry]) -> None:
+        self._blocks = [
+            self._keep(reader.pack([tuple(change(entry)) for entry in batch]))
+            async for batch in self.batches()
+        ]
+
+    def _keep(self, packed: bytes) -> tuple[int, int]:
+        start = self._spool.seek(0, io.SEEK_END)
+        self._spool.write(packed)
+        self._digest.update(packed)
+        return start, len(packed)
 
     def _take_notes(self, new: Notes, part: str) -> list[str]:
         notes = self.notes

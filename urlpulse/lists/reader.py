@@ -48,6 +48,10 @@ def _frame(kind: bytes, content: bytes, count: int = 0) -> bytes:
     return HEADER.pack(kind, count, len(packed)) + packed
 
 
+def pack(value: Any) -> bytes:
+    return zlib.compress(orjson.dumps(value), 1)
+
+
 def unpack(packed: bytes) -> Any:
     return orjson.loads(zlib.decompress(packed))
 

@@ -21,6 +21,7 @@ from urlpulse.lists.limits import MAX_COLUMNS
 from urlpulse.lists.rows import Findings, Remark, Row, Skip
 from urlpulse.lists.table import SAMPLE_ROWS, Table, is_comment
 from urlpulse.model.errors import BadInput
+from urlpulse.model.text import is_printable
 
 
 def json_lines(text: Text) -> Iterator[tuple[str, Any]]:
@@ -88,6 +89,8 @@ def _record(where: str, item: dict[str, Any], url_key: str, unused: dict[str, st
                 unused.setdefault(key, where)
         elif meaning[0] == "url":
             url = url or value
+        elif key == "name" and "id" in item and is_printable(str(value)):
+            given[key] = value  # an export's names come back exactly
         elif key == meaning[0] or meaning[0] == "tags" or meaning[0] not in item:
             put(given, *meaning, value)
     if not url:

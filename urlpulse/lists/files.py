@@ -1,0 +1,92 @@
+"""Local lists: opening them, and telling whether one has changed or is still being written."""
+
+import asyncio
+import errno
+import fcntl
+import os
+import signal
+import stat
+import sys
+import threading
+from contextlib import suppress
+from typing import IO, NamedTuple
+
+from urlpulse.lists.limits import MAX_BYTES, MIB
+from urlpulse.lists.listing import spool
+from urlpulse.lists.location import STANDARD_INPUT
+from urlpulse.model.errors import BadInput
+
+
+async def open_list(path: str) -> tuple[IO[bytes], bool]:
+    """The list as a seekable file, and whether that is the file itself and not a pipe's copy."""
+    if path == STANDARD_INPUT:
+        return await _drain(0), False
+    if stat.S_ISREG((await asyncio.to_thread(os.stat, path)).st_mode):
+        return await asyncio.to_thread(lambda: open(path, "rb")), True
+    return await _drain(path), False
+
+
+async def _drain(pipe: str | int) -> IO[bytes]:
+    """In a thread that nobody waits for at exit, since the other end may never close."""
+    loop = asyncio.get_running_loop()
+    copy, ended = spool(), asyncio.Event()
+    failures: list[Exception] = []
+
+    def drain() -> None:
+        try:
+            with open(pipe, "rb", buffering=0, closefd=isinstance(pipe, str)) as stream:
+                while chunk := stream.read(MIB):
+                    if copy.tell() + len(chunk) > MAX_BYTES:
+                        raise BadInput(f"is larger than {MAX_BYTES // MIB:,} MiB")
+                    copy.write(chunk)
+        except (OSError, BadInput) as error:
+            failures.append(error)
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(ended.set)
+
+    threading.Thread(target=drain, daemon=True).start()
+    await ended.wait()
+    if failures:
+        copy.close()
+        raise failures[0]
+    return copy
+
+
+class Signature(NamedTuple):
+    """Differs once a path leads to other content: by a rename, a write, or a link that was swapped."""
+
+    file: tuple[int, int]
+    size: int
+    times: tuple[int, ...]
+
+
+def signature(path: str) -> Signature:
+    status = os.stat(path)
+    if not stat.S_ISREG(status.st_mode):
+        raise BadInput("is not a regular file")
+    times: tuple[int, ...] = (status.st_mtime_ns, status.st_ctime_ns)
+    with suppress(OSError):
+        times += (os.stat(f"{os.path.realpath(path)}-wal").st_mtime_ns,)  # where SQLite writes first
+    return Signature((status.st_dev, status.st_ino), status.st_size, times)
+
+
+def written(file: IO[bytes]) -> tuple[int, int] | None:
+    """Differs after a write to this open file. None for a database, which is safe to read while written."""
+    status = os.fstat(file.fileno())
+    return None if os.pread(file.fileno(), 7, 0) == b"SQLite " else (status.st_size, status.st_mtime_ns)
+
+
+def has_writer(path: str) -> bool:
+    """Whether some process has the file open for writing. Only Linux tells, and only to its owner or root."""
+    if sys.platform != "linux":
+        return False
+    try:
+        with open(path, "rb") as file:
+            if written(file) is not None:
+                # A writer that arrives during the lease sets off a signal. The usual one would end us.
+                fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+    except OSError as error:
+        return error.errno == errno.EAGAIN
+    return False

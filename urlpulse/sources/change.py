@@ -1,0 +1,133 @@
+"""What an import or a sync changed, or would change."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from urlpulse.lists.entries import Notes
+from urlpulse.model.definition import Definition
+from urlpulse.model.errors import BadInput
+from urlpulse.model.options import check_together
+from urlpulse.model.text import counted
+from urlpulse.store.monitors import Change, Outcome
+
+MAX_DIFFERENCES = 50  # of each kind
+
+# Told the step, how many are done, and of how many if that is known.
+Progress = Callable[[str, int, int | None], None]
+
+T = TypeVar("T")
+
+
+def no_progress(step: str, done: int, total: int | None) -> None:
+    pass
+
+
+class Difference(NamedTuple):
+    change: str  # added, changed or removed
+    id: str
+    url: str
+    name: str | None
+    options: dict[str, tuple[Any, Any]]  # each one that changes, before and after, with secrets masked
+
+
+@dataclass(slots=True)
+class ListChange:
+    notes: Notes = field(default_factory=Notes)
+    dry_run: bool = False
+    # Besides the kinds of outcome: `released` to the other sources that name it, and `restored` pasts.
+    counts: Counter[str] = field(default_factory=Counter)
+    differences: list[Difference] = field(default_factory=list)
+    refusal: str | None = None  # why a dry run's sync would be refused
+
+    def count(self, outcome: Outcome) -> None:
+        kind = outcome.kind
+        self.counts[kind] += 1
+        if kind in ("added", "changed", "removed") and self.counts[kind] <= MAX_DIFFERENCES:
+            self.differences.append(_difference(kind, outcome))
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(self.counts[kind] for kind in ("added", "changed", "removed", "released"))
+
+    @property
+    def summary(self) -> str:
+        parts = [f"{self.counts[kind]:,} {kind}" for kind in ("added", "changed", "removed", "unchanged")]
+        for number, what in (
+            (self.counts["released"], "left to other sources"),
+            (self.counts["restored"], "given their history"),
+            (self.notes.repeats, "repeated"),
+            (self.notes.skipped_count, "skipped"),
+        ):
+            if number:
+                parts.append(f"{number:,} {what}")
+        return ", ".join(parts)
+
+    def to_json(self) -> dict[str, Any]:
+        kinds = ("added", "changed", "removed", "unchanged", "released", "restored")
+        shown = {
+            **{kind: self.counts[kind] for kind in kinds},
+            "repeated": self.notes.repeats,
+            "skipped": self.notes.skipped,
+            "skipped_count": self.notes.skipped_count,
+            "warnings": self.notes.warnings,
+            "dry_run": self.dry_run,
+        }
+        if self.dry_run:
+            shown |= {"differences": [each._asdict() for each in self.differences], "refusal": self.refusal}
+        return shown
+
+
+def _difference(kind: str, outcome: Outcome) -> Difference:
+    before, after = (each.monitor(outcome.id) if each else None for each in (outcome.before, outcome.after))
+    options = {}
+    if before and after:
+        old, new = before.to_json(), after.to_json()
+        options = {n: (old[n], new[n]) for n in new if getattr(before, n) != getattr(after, n)}
+    monitor = after or before
+    url, name = (monitor.shown_url, monitor.name) if monitor else ("(corrupt)", None)
+    return Difference(kind, outcome.id, url, name, options)
+
+
+def unless_contradictory(change: Change, where: str, conflicts: dict[str, str]) -> Change:
+    """A row is sound by itself, but may not suit the options that its monitor was given elsewhere."""
+
+    def checked(old: Definition | None) -> Definition | None:
+        new = change(old)
+        if old and new and old != new:
+            try:
+                check_together(new.options)
+            except BadInput as error:
+                conflicts[where] = f"does not suit the monitor's other options: {error}"
+                return old
+        return new
+
+    return checked
+
+
+def refuse_skipped(notes: Notes) -> None:
+    """For --strict."""
+    if notes.skipped:
+        named = "; ".join(f"{note['where']}: {note['why']}" for note in notes.skipped[:5])
+        more = "; …" if notes.skipped_count > 5 else ""
+        raise BadInput(
+            f"nothing was changed, because of {counted(notes.skipped_count, 'bad row')}: {named}{more}"
+        )
+
+
+async def two_at_a_time(batches: AsyncIterator[T], apply: Callable[[T], Awaitable[None]]) -> None:
+    """So that we prepare one batch while Redis works on the other."""
+    running: list[asyncio.Future[None]] = []
+    try:
+        async for batch in batches:
+            running.append(asyncio.ensure_future(apply(batch)))
+            if len(running) == 2:
+                await running.pop(0)
+        while running:
+            await running.pop(0)
+    finally:
+        for task in running:
+            task.cancel()
+        await asyncio.gather(*running, return_exceptions=True)

@@ -1,0 +1,107 @@
+"""`import`: add and update, as if by hand."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import Any
+
+from urlpulse.lists.entries import Entry
+from urlpulse.lists.listing import Listing
+from urlpulse.model.definition import Definition
+from urlpulse.model.errors import BadInput
+from urlpulse.model.monitor import Options
+from urlpulse.model.text import counted
+from urlpulse.settings import Settings
+from urlpulse.sources.change import (
+    ListChange,
+    Progress,
+    no_progress,
+    refuse_skipped,
+    two_at_a_time,
+    unless_contradictory,
+)
+from urlpulse.sources.loading import ListRequest, load
+from urlpulse.store import archive, monitors, sources
+from urlpulse.store.store import Store
+
+
+async def import_list(
+    store: Store,
+    settings: Settings,
+    request: ListRequest,
+    *,
+    dry_run: bool = False,
+    strict: bool = False,
+    progress: Progress = no_progress,
+) -> ListChange:
+    """Never removes. Each monitor changes atomically, so an interrupted import is completed by another."""
+    with await load(request, settings, progress) as listing:
+        if strict:
+            refuse_skipped(listing.notes)
+            trial = await _Import(store, listing, True, progress).run()
+            refuse_skipped(trial.notes)
+            if dry_run:
+                return trial
+        return await _Import(store, listing, dry_run, progress).run()
+
+
+class _Import:
+    def __init__(self, store: Store, listing: Listing, dry_run: bool, progress: Progress) -> None:
+        self._store, self._listing, self._progress = store, listing, progress
+        self._change = ListChange(deepcopy(listing.notes), dry_run)
+        self._registered: set[str] = set()
+        self._done = self._pasts_left = 0
+
+    async def run(self) -> ListChange:
+        await two_at_a_time(self._listing.batches(), self._apply)
+        if self._pasts_left:
+            kept = counted(self._pasts_left, "monitor")
+            self._change.notes.warn("history", f"was not restored for {kept} with a past in this store")
+        return self._change
+
+    async def _apply(self, batch: list[Entry]) -> None:
+        change, total = self._change, self._listing.notes.entries
+        conflicts: dict[str, str] = {}
+        changes, pasts = {}, {}
+        for monitor_id, where, options, exported in batch:
+            if options is None:
+                continue
+            written = exported and exported.get("definition")
+            adding = _restoring(written, options) if written else _adding(options)
+            changes[monitor_id] = unless_contradictory(adding, where, conflicts)
+            if written and not change.dry_run:
+                await self._register(Definition(**written).sources)
+            if exported and "history" in exported:
+                try:
+                    pasts[monitor_id] = archive.unpack_past(exported["history"])
+                except BadInput as error:
+                    change.notes.warn(where, f"{error}, and was left out")
+        at_once = total <= monitors.MOST_AT_ONCE + 1
+        for outcome in await monitors.change(self._store, changes, at_once=at_once, dry_run=change.dry_run):
+            change.count(outcome)
+        for where, why in conflicts.items():
+            change.notes.skip(where, why)
+            change.counts["unchanged"] -= 1
+        if pasts and not change.dry_run:
+            left = len(await archive.restore(self._store, pasts))
+            change.counts["restored"] += len(pasts) - left
+            self._pasts_left += left
+        self._done += len(changes)
+        self._progress("Comparing" if change.dry_run else "Storing", self._done, total)
+
+    async def _register(self, names: list[str]) -> None:
+        for name in set(names) - self._registered:
+            await sources.register(self._store, name)
+            self._registered.add(name)
+
+
+def _adding(options: Options) -> monitors.Change:
+    return lambda old: (old or Definition()).added(options)
+
+
+def _restoring(written: Mapping[str, Any], options: Options) -> monitors.Change:
+    """An exported monitor keeps its sources. What was changed in its line since then counts as an edit."""
+    exported = Definition(**written)
+    before = exported.options
+    edits = {name: options.get(name) for name in {*before, *options} if before.get(name) != options.get(name)}
+    exported = exported.edited(edits) if edits else exported
+    return lambda old: Definition({**old.origins, **exported.origins}, exported.edits) if old else exported

@@ -1,0 +1,189 @@
+"""Getting a list from wherever it is, read to its end before anything changes."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import IO, Any
+
+from urlpulse.lists import files
+from urlpulse.lists.entries import Entry, Notes
+from urlpulse.lists.fetch import Fetcher, Version
+from urlpulse.lists.limits import MAX_SITEMAPS
+from urlpulse.lists.listing import Listing, spool
+from urlpulse.lists.location import Location, check_format
+from urlpulse.lists.rows import Reading
+from urlpulse.model.errors import BadInput
+from urlpulse.model.monitor import Monitor, Options
+from urlpulse.model.options import FILE_OPTIONS
+from urlpulse.model.text import counted, printable
+from urlpulse.model.url import split_url
+from urlpulse.probe.files import check_files
+from urlpulse.probe.policy import AddressPolicy
+from urlpulse.settings import Settings
+from urlpulse.sources.change import Progress, no_progress
+
+_USUAL = Monitor("", "")
+
+Body = bytes | IO[bytes]  # a list that came over the network; a file must be a real or spooled one
+
+
+class StillWritten(BadInput):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class ListRequest:
+    """A list, and how to read it."""
+
+    list: Location | Body
+    format: str | None = None
+    column: str | None = None
+    sheet: str | None = None
+    defaults: Options = field(default_factory=dict)  # checked options, for rows that name none
+
+    def __post_init__(self) -> None:
+        check_format(self.format)
+        if "id" in self.defaults:
+            raise BadInput("--id cannot be given to a whole list")
+
+    @property
+    def shown(self) -> str:
+        return self.list.shown if isinstance(self.list, Location) else "the list"
+
+    @property
+    def reading(self) -> Reading:
+        location = self.list if isinstance(self.list, Location) else None
+        hints = location.hints if location else {}
+        return Reading(
+            self.format or hints.get("format"),
+            self.column or hints.get("column"),
+            self.sheet or hints.get("sheet"),
+            {name: value for name, value in self.defaults.items() if value is not None},
+            local=location is not None and not location.is_url,
+        )
+
+
+def source_defaults(settings: Settings) -> Options:
+    """Left out when they are the usual ones, so that the clock and a plain `sync` ask for the same."""
+    given = {"interval": settings.interval, "timeout": settings.timeout}
+    return {name: value for name, value in given.items() if value != getattr(_USUAL, name)}
+
+
+@contextmanager
+def naming(shown: str) -> Iterator[None]:
+    """A reader's refusal is a sentence without its subject."""
+    try:
+        yield
+    except BadInput as error:
+        raise type(error)(f"{shown} {error}") from None
+    except FileNotFoundError:
+        raise BadInput(f"{shown} does not exist") from None
+    except OSError as error:
+        raise BadInput(f"{shown} cannot be read: {error.strerror}") from None
+
+
+async def load(request: ListRequest, settings: Settings, progress: Progress = no_progress) -> Listing:
+    given = request.list
+    with naming(request.shown):
+        if not isinstance(given, Location):
+            if not isinstance(given, bytes):
+                return await read(given, request, settings, progress)
+            with spool() as file:
+                await asyncio.to_thread(file.write, given)
+                return await read(file, request, settings, progress)
+        if given.is_url:
+            with spool() as file:
+                await fetch(given, file, settings)
+                return await read(file, request, settings, progress)
+        file, is_itself = await files.open_list(given.target)
+        with file:
+            return await read(file, request, settings, progress, path=given.target if is_itself else None)
+
+
+async def fetch(
+    location: Location, into: IO[bytes], settings: Settings, known: Version | None = None
+) -> Version:
+    return await Fetcher(settings.user_agent, settings.proxy_from_env).fetch(location.target, into, known)
+
+
+async def read(
+    file: IO[bytes],
+    request: ListRequest,
+    settings: Settings,
+    progress: Progress = no_progress,
+    *,
+    path: str | None = None,
+) -> Listing:
+    """The whole list, with the sitemaps that it names. One that gives no monitor is refused."""
+    listing = Listing(lambda rows: progress("Reading", rows, None))
+    try:
+        before = path and files.written(file)
+        try:
+            links = await listing.read(file, request.reading, path=path)
+        finally:
+            if path and files.written(file) != before:
+                raise StillWritten("changed while it was read")
+        if links:
+            await _read_sitemaps(listing, links, request, settings)
+        if listing.notes.names_files:
+            await listing.rewrite(partial(_with_files_checked, notes=listing.notes, known={}))
+        if not listing.notes.entries:
+            raise BadInput(_emptiness(listing))
+    except BaseException:
+        listing.close()
+        raise
+    return listing
+
+
+def _emptiness(listing: Listing) -> str:
+    if not listing.notes.skipped:
+        return "holds no URLs"
+    named = "; ".join(f"{note['where']}: {note['why']}" for note in listing.notes.skipped[:3])
+    return (
+        f"holds no URL that can be monitored ({counted(listing.notes.skipped_count, 'row')} skipped; {named})"
+    )
+
+
+async def _read_sitemaps(
+    listing: Listing, links: list[str], request: ListRequest, settings: Settings
+) -> None:
+    if not isinstance(request.list, Location):
+        raise BadInput("is a sitemap index; give its URL to `urlpulse import`, `sync` or --source")
+    # Someone else wrote these addresses, so they are held to the rules for checks.
+    policy = AddressPolicy(settings.deny, settings.allow)
+    fetcher = Fetcher(settings.user_agent, settings.proxy_from_env, policy.denying_range)
+    home = split_url(request.list.target) if request.list.is_url else None
+    reading = replace(request.reading, format=None, column=None, local=False)
+    links = list(dict.fromkeys(links))
+    for link in links:
+        with naming("names a sitemap that is not usable:"):
+            parts = split_url(link)
+        shown = printable(parts.normal.partition("?")[0], 120)
+        if home and home.login and (home.scheme, home.authority) == (parts.scheme, parts.authority):
+            link = f"{parts.scheme}://{home.login}@{parts.authority}{parts.target}"
+        with naming(f"names {shown}, which"), spool() as file:
+            await fetcher.fetch(link, file)
+            further = await listing.read(file, reading, part=f"{shown}, ")
+            links += [each for each in dict.fromkeys(further) if each not in links]
+        if len(links) > MAX_SITEMAPS:
+            raise BadInput(f"names more than {MAX_SITEMAPS:,} sitemaps")
+
+
+def _with_files_checked(entry: Entry, notes: Notes, known: dict[tuple[Any, ...], Options | str]) -> Entry:
+    """With its paths made absolute, or skipped if a check could not load them."""
+    if entry.options is None:
+        return entry
+    named = {name: entry.options[name] for name in FILE_OPTIONS if name in entry.options}
+    key = tuple(named.items())
+    if key not in known:
+        try:
+            known[key] = check_files(named)
+        except BadInput as error:
+            known[key] = str(error)
+    if isinstance(found := known[key], str):
+        notes.skip(entry.where, found)
+        notes.entries -= 1
+        return entry._replace(options=None)
+    return entry._replace(options={**entry.options, **found})

@@ -1,0 +1,242 @@
+"""`sync`: make a source equal to its list, unless the list looks wrong."""
+
+import asyncio
+import re
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from copy import deepcopy
+from dataclasses import dataclass, replace
+
+from urlpulse.lists.entries import Entry
+from urlpulse.lists.listing import Listing
+from urlpulse.lists.location import check_source_name
+from urlpulse.model.definition import Definition
+from urlpulse.model.errors import BadInput, NotFound, Refused, StoreUnavailable
+from urlpulse.model.monitor import Options
+from urlpulse.model.text import counted, printable
+from urlpulse.settings import Settings
+from urlpulse.sources.change import (
+    ListChange,
+    Progress,
+    no_progress,
+    refuse_skipped,
+    two_at_a_time,
+    unless_contradictory,
+)
+from urlpulse.sources.loading import ListRequest, load, source_defaults
+from urlpulse.store import archive, monitors, sources
+from urlpulse.store.records import options_digest
+from urlpulse.store.store import Store
+
+ALWAYS_REMOVABLE = 10
+_BATCH = 1000
+
+
+async def sync_list(
+    store: Store,
+    settings: Settings,
+    name: str,
+    request: ListRequest,
+    *,
+    dry_run: bool = False,
+    force: bool = False,
+    strict: bool = False,
+    progress: Progress = no_progress,
+) -> ListChange:
+    """A refusal becomes the source's trouble, so that a sync which fails in a nightly job is noticed."""
+    check_source_name(name)
+    request = replace(request, defaults={**source_defaults(settings), **request.defaults})
+    try:
+        with await load(request, settings, progress) as listing:
+            sync = Sync(store, name, listing, None if force else settings.max_remove, progress)
+            if strict:
+                refuse_skipped(listing.notes)
+                refuse_skipped((await sync.run(dry_run=True)).notes)
+            return await sync.run(dry_run=dry_run)
+    except (BadInput, Refused) as error:
+        with suppress(StoreUnavailable):
+            if not dry_run and await sources.read_source(store, name):
+                await sources.record_trouble(store, name, str(error))
+        raise
+
+
+async def remove_source(store: Store, name: str, *, progress: Progress = no_progress) -> ListChange:
+    """Monitors that nothing else asks for go with it."""
+    check_source_name(name)
+    change = ListChange()
+    async with _alone(store, name):
+        total = await sources.count_members(store, name)
+        if not total and not await sources.read_source(store, name):
+            raise NotFound(f"there is no source '{printable(name, 100)}'")
+        async for members in monitors.members(store, name):
+            await _drop(store, name, list(members), change)
+            progress("Removing", change.counts["removed"] + change.counts["released"], total)
+        await sources.forget(store, name)
+    return change
+
+
+class Unfinished(Refused):
+    """The list is still being written."""
+
+
+@dataclass(slots=True)
+class Sync:
+    store: Store
+    name: str
+    listing: Listing
+    max_remove: float | None  # a share of the source's monitors; None also overrules the other guards
+    progress: Progress = no_progress
+    by: str = ""  # the follower; empty for a command
+    has_writer: bool = False
+    removable: frozenset[str] | None = (
+        None  # if given, other monitors that the list lacks are spared this time
+    )
+    spared: frozenset[str] = frozenset()  # set by `run`
+
+    async def run(self, *, dry_run: bool = False) -> ListChange:
+        change = ListChange(deepcopy(self.listing.notes), dry_run)
+        if dry_run:
+            await self._sync(change)
+        else:
+            async with _alone(self.store, self.name):
+                await self._sync(change)
+                await sources.record_success(self.store, self.name, revision=self.listing.digest, by=self.by)
+        return change
+
+    async def _sync(self, change: ListChange) -> None:
+        members = await sources.count_members(self.store, self.name)
+        differing, named = await self._compare(change, members)
+        lacking = await self._lacking() if named < members else []
+        if self.removable is not None:
+            self.spared = frozenset(lacking) - self.removable
+            lacking = [each for each in lacking if each in self.removable]
+        try:
+            await self._guard(lacking, members)
+        except Refused as refusal:
+            if not change.dry_run:
+                raise
+            change.refusal = str(refusal)
+        if not change.dry_run:
+            await sources.register(self.store, self.name)
+        await self._apply(change, differing, lacking)
+
+    async def _compare(self, change: ListChange, members: int) -> tuple[list[bytes], int]:
+        """For each batch, which entries differ from what is stored; and how many members the list names."""
+        differing, named, done = [], 0, 0
+        async for batch in self.listing.batches():
+            ids = [entry.id for entry in batch] if members else []
+            stored = await sources.member_digests(self.store, self.name, ids)
+            named += len(stored)
+            flags = bytes(
+                options is not None and (each not in stored or stored[each] != options_digest(options))
+                for each, _, options, _ in batch
+            )
+            differing.append(flags)
+            change.counts["unchanged"] += sum(entry.options is not None for entry in batch) - sum(flags)
+            done += len(batch)
+            self.progress("Comparing", done, self.listing.notes.entries)
+        return differing, named
+
+    async def _lacking(self) -> list[str]:
+        # In 256 parts, because growing or freeing one set of a million holds up the running checks.
+        listed: list[set[str]] = [set() for _ in range(256)]
+        async for batch in self.listing.batches():
+            for entry in batch:
+                listed[hash(entry.id) >> 40 & 255].add(entry.id)
+        lacking: dict[str, None] = {}
+        async for members in monitors.members(self.store, self.name):
+            lacking |= {each: None for each in members if each not in listed[hash(each) >> 40 & 255]}
+        while listed:
+            listed.pop()
+            await asyncio.sleep(0)
+        return list(lacking)
+
+    async def _guard(self, lacking: list[str], members: int) -> None:
+        notes = self.listing.notes
+        if self.max_remove is None:
+            return
+        if self.has_writer and (lacking or notes.open_end):
+            raise Unfinished("the list is still being written")
+        removal = f"it would remove {len(lacking):,} of the {counted(members, 'monitor')} of {self.name}"
+        if len(lacking) > max(ALWAYS_REMOVABLE, members * self.max_remove + 1e-6):
+            why = f"{removal}, more than --max-remove {self.max_remove * 100:g}%"
+        elif len(lacking) == members > 0 and notes.not_urls > notes.entries:
+            why = f"most of the list's rows hold no URL, as in an error page, and {removal}"
+        elif len(lacking) > 1 and notes.open_end and await self._is_cut_off(notes.open_end, lacking):
+            why = f"the list ends in the middle of a URL, as if half written, and {removal}"
+        else:
+            return
+        raise Refused(f"nothing was changed: {why}; if that is meant, use `urlpulse sync --force`")
+
+    async def _is_cut_off(self, last_line: str, lacking: list[str]) -> bool:
+        """Whether the last line, which has no line end, stops partway through a URL that is about to go."""
+        end = re.split(r"""[\s,;|"']""", last_line)[-1]
+        for start in range(0, len(lacking) if end else 0, _BATCH):
+            for _, definition, _ in await archive.read(
+                self.store, lacking[start : start + _BATCH], past=False
+            ):
+                url = definition.origins.get(self.name, {}).get("url", "") if definition else ""
+                if any(form.startswith(end) and form != end for form in (url, url.partition("://")[2])):
+                    return True
+        return False
+
+    async def _apply(self, change: ListChange, differing: list[bytes], lacking: list[str]) -> None:
+        to_store = sum(map(sum, differing))
+        done, total = 0, to_store + len(lacking)
+        step = "Comparing" if change.dry_run else "Storing"
+
+        async def batches() -> AsyncIterator[list[Entry]]:
+            flags = iter(differing)
+            async for batch in self.listing.batches():
+                yield [entry for entry, differs in zip(batch, next(flags), strict=True) if differs]
+
+        async def store_batch(batch: list[Entry]) -> None:
+            nonlocal done
+            conflicts: dict[str, str] = {}
+            changes = {
+                each: unless_contradictory(_naming(self.name, options or {}), where, conflicts)
+                for each, where, options, _ in batch
+            }
+            at_once = to_store <= monitors.MOST_AT_ONCE + 1
+            for outcome in await monitors.change(
+                self.store, changes, at_once=at_once, source=self.name, dry_run=change.dry_run
+            ):
+                change.count(outcome)
+            for where, why in conflicts.items():
+                change.notes.skip(where, why)
+                change.counts["unchanged"] -= 1
+            done += len(batch)
+            self.progress(step, done, total)
+
+        if to_store:
+            await two_at_a_time(batches(), store_batch)
+        # Last, so that an interrupted sync leaves too many monitors and never too few.
+        for start in range(0, len(lacking), _BATCH):
+            await _drop(self.store, self.name, lacking[start : start + _BATCH], change)
+            self.progress(step, min(done + start + _BATCH, total), total)
+
+
+def _naming(source: str, options: Options) -> monitors.Change:
+    return lambda old: (old or Definition()).named_by(source, options)
+
+
+async def _drop(store: Store, name: str, ids: list[str], change: ListChange) -> None:
+    changes = dict.fromkeys(ids, lambda old: old and old.dropped_by(name))
+    for outcome in await monitors.change(store, changes, source=name, dry_run=change.dry_run):
+        if outcome.after:
+            change.counts["released"] += 1
+        if outcome.kind in ("removed", "changed"):
+            change.count(outcome)
+
+
+@asynccontextmanager
+async def _alone(store: Store, name: str) -> AsyncIterator[None]:
+    """Two syncs of one source, interleaved, would leave a mix of their lists."""
+    holder = secrets.token_hex(8)
+    while True:
+        async with sources.turn(store, f"sync:{name}", holder) as is_ours:
+            if is_ours:
+                yield
+                return
+        await asyncio.sleep(0.2)

@@ -1,0 +1,157 @@
+"""Looking at a followed file, URL or ring, and reading it only when it has changed."""
+
+import asyncio
+import os
+import time
+from contextlib import suppress
+from typing import Protocol
+
+import orjson
+
+from urlpulse.lists import files
+from urlpulse.lists.fetch import Version
+from urlpulse.lists.listing import Listing, spool
+from urlpulse.lists.location import Location
+from urlpulse.model.errors import BadInput
+from urlpulse.model.text import printable
+from urlpulse.settings import Settings
+from urlpulse.sources import loading
+from urlpulse.sources.loading import ListRequest, StillWritten, naming
+from urlpulse.store import ring
+from urlpulse.store.store import Store
+
+SETTLE_SECONDS = 0.25  # a file is read once it has been left alone this long
+WRITER_PATIENCE = 60  # some programs never close their file
+RETRY_SECONDS = 30  # for an unchanged list that could not be read: the cause may have lain elsewhere
+
+
+class Watch(Protocol):
+    async def look(self) -> Listing | None:
+        """The list if it is new, and None if it is as before. BadInput while it cannot be used."""
+
+
+class _Memory:
+    """What came of reading one version of a list."""
+
+    def __init__(self) -> None:
+        self._version: object = None
+        self._refusal: str | None = None
+        self._until = 0.0
+
+    def knows(self, version: object) -> bool:
+        """Repeats the refusal, if there was one."""
+        if version != self._version or time.monotonic() > self._until:
+            self._version = None
+            return False
+        if self._refusal:
+            raise BadInput(self._refusal)
+        return True
+
+    def keep(self, version: object, listing: Listing) -> Listing:
+        # An index stays the same while its sitemaps change.
+        self._version, self._refusal = version, None
+        self._until = time.monotonic() + RETRY_SECONDS if listing.is_joined else float("inf")
+        return listing
+
+    def keep_refusal(self, version: object, error: BadInput) -> None:
+        self._version, self._refusal, self._until = version, str(error), time.monotonic() + RETRY_SECONDS
+
+
+class FileWatch:
+    def __init__(self, location: Location, settings: Settings) -> None:
+        self._path, self._settings = location.target, settings
+        self._request = ListRequest(location, defaults=loading.source_defaults(settings))
+        self._memory = _Memory()
+        self._read: files.Signature | None = None
+        self._read_at = 0.0
+
+    async def look(self) -> Listing | None:
+        with naming(self._request.shown):
+            signature = await self._signature()
+            if self._memory.knows(signature):
+                return None
+            with await asyncio.to_thread(lambda: open(self._path, "rb")) as file:
+                before = files.written(file)
+                await asyncio.sleep(SETTLE_SECONDS)
+                if files.written(file) != before:
+                    raise StillWritten("is being written")
+                try:
+                    listing = await loading.read(file, self._request, self._settings, path=self._path)
+                except StillWritten:
+                    raise
+                except BadInput as error:
+                    self._memory.keep_refusal(signature, error)
+                    raise
+        self._read, self._read_at = signature, time.monotonic()
+        return self._memory.keep(signature, listing)
+
+    async def may_be_unfinished(self) -> bool:
+        """Whether what was read may be only the start of what is being written."""
+        return await asyncio.to_thread(self._may_be_unfinished)
+
+    def _may_be_unfinished(self) -> bool:
+        if time.monotonic() < self._read_at + WRITER_PATIENCE and files.has_writer(self._path):
+            return True
+        try:
+            now = files.signature(self._path)
+        except (OSError, BadInput):
+            return False
+        return now.file == self._read.file and now.size > self._read.size if self._read else False
+
+    async def _signature(self) -> files.Signature:
+        if not await asyncio.to_thread(os.path.exists, self._path):
+            await asyncio.sleep(SETTLE_SECONDS)  # some editors move the old file away first
+        return await asyncio.to_thread(files.signature, self._path)
+
+
+class UrlWatch:
+    def __init__(self, location: Location, settings: Settings) -> None:
+        self._location, self._settings = location, settings
+        self._request = ListRequest(location, defaults=loading.source_defaults(settings))
+        self._version: Version | None = None  # only of a list that was read, and is no sitemap index
+
+    async def look(self) -> Listing | None:
+        with naming(self._request.shown), spool() as file:
+            known = self._version
+            version = await loading.fetch(self._location, file, self._settings, known)
+            if known and version.digest == known.digest:
+                self._version = version
+                return None
+            self._version = None
+            listing = await loading.read(file, self._request, self._settings)
+        self._version = None if listing.is_joined else version
+        return listing
+
+
+class RingWatch:
+    def __init__(self, store: Store, key: str, settings: Settings) -> None:
+        self._store, self._key, self._settings = store, key, settings
+        self._memory = _Memory()
+
+    async def look(self) -> Listing | None:
+        """A lap. An empty ring gives an empty listing."""
+        checksum = 0  # the same in any order
+        with spool() as file:
+            async for entries in ring.lap(self._store, self._key):
+                checksum += sum(map(hash, entries))
+                file.write(b"".join(map(_as_line, entries)))
+            with naming(f"the ring '{printable(self._key, 100)}'"):
+                if self._memory.knows(checksum):
+                    return None
+                if not file.tell():
+                    return self._memory.keep(checksum, Listing())
+                request = ListRequest(file, "jsonl", "url", defaults=loading.source_defaults(self._settings))
+                try:
+                    return self._memory.keep(checksum, await loading.read(file, request, self._settings))
+                except BadInput as error:
+                    self._memory.keep_refusal(checksum, error)
+                    raise
+
+
+def _as_line(entry: bytes) -> bytes:
+    """An entry is a URL, or a JSON object with options."""
+    if entry.startswith(b"{"):
+        with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError):
+            return orjson.dumps(orjson.loads(entry), option=orjson.OPT_APPEND_NEWLINE)
+    text = "(a broken JSON object)" if entry.startswith(b"{") else entry.decode(errors="replace")
+    return orjson.dumps(text, option=orjson.OPT_APPEND_NEWLINE)

@@ -1,0 +1,129 @@
+"""Each source's record: its last success and present trouble. Its members are kept by `monitors.change`."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from urlpulse.model.errors import Refused, URLPulseError
+from urlpulse.model.text import printable
+from urlpulse.model.times import iso
+from urlpulse.store.store import Store
+
+MAX_SOURCES = 1000
+TURN_SECONDS = 6  # how long a process that died keeps the others waiting
+
+
+@dataclass(frozen=True, slots=True)
+class SourceStatus:
+    name: str
+    monitors: int
+    last_success: float | None = None  # when the monitors were last known to equal the list
+    trouble: str | None = None
+    trouble_since: float | None = None
+    revision: str | None = None  # a digest of the list that was last applied
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "monitors": self.monitors,
+            "last_success": iso(self.last_success),
+            "trouble": self.trouble,
+            "trouble_since": iso(self.trouble_since),
+        }
+
+
+async def list_sources(store: Store) -> list[SourceStatus]:
+    flat = await store.connection.call("HGETALL", _records_key(store))
+    records = sorted(zip(flat[::2], flat[1::2], strict=True))
+    return [await _status(store, name.decode(errors="replace"), record) for name, record in records]
+
+
+async def read_source(store: Store, name: str) -> SourceStatus | None:
+    record = await store.connection.call("HGET", _records_key(store), name)
+    return None if record is None else await _status(store, name, record)
+
+
+async def register(store: Store, name: str) -> None:
+    """Make a source known before it has members, so that an interrupted sync leaves none without a name."""
+    key = _records_key(store)
+    if not await store.connection.call("HEXISTS", key, name):
+        if await store.connection.call("HLEN", key) >= MAX_SOURCES:
+            raise Refused(f"there are {MAX_SOURCES:,} sources already; remove one first")
+        await store.connection.call("HSETNX", key, name, "{}")
+
+
+async def forget(store: Store, name: str) -> None:
+    await store.connection.call("HDEL", _records_key(store), name)
+
+
+async def record_success(store: Store, name: str, *, revision: str = "", by: str = "") -> None:
+    await store.run("source", 0, _records_key(store), name, by, "", 0, revision)
+
+
+async def record_trouble(store: Store, name: str, trouble: str, *, by: str = "", held: float = 0) -> None:
+    """For `held` seconds, another follower's success does not clear it."""
+    await store.run(
+        "source", 0, _records_key(store), name, by, printable(trouble, 500), round(held * 1000), ""
+    )
+
+
+async def count_members(store: Store, name: str) -> int:
+    return sum([await store.connection.call("HLEN", keys.source(name)) for keys in store.keys])
+
+
+async def member_digests(store: Store, name: str, ids: Iterable[str]) -> dict[str, str]:
+    """Of these ids, those that the source names, with the digest of what it asks for."""
+    digests: dict[str, str] = {}
+    for shard, some in store.by_shard(ids).items():
+        found = await store.connection.call("HMGET", store.keys[shard].source(name), *some)
+        digests |= {each: digest.decode() for each, digest in zip(some, found, strict=True) if digest}
+    return digests
+
+
+@asynccontextmanager
+async def turn(store: Store, work: str, holder: str, *, linger: float = 0) -> AsyncIterator[bool]:
+    """Whether it is `holder`'s turn at this work. It stays so for the block, and `linger` seconds more."""
+    key = _turn_key(store, work)
+
+    async def hold(seconds: float) -> bool:
+        return bool(await store.run("turn", 0, key, holder, round(seconds * 1000)))
+
+    async def keep() -> None:
+        while True:
+            await asyncio.sleep(TURN_SECONDS / 4)
+            with suppress(URLPulseError):  # the work itself meets the same trouble, and reports it
+                await hold(TURN_SECONDS)
+
+    if not await hold(TURN_SECONDS):
+        yield False
+        return
+    keeping = asyncio.create_task(keep())
+    try:
+        yield True
+    finally:
+        keeping.cancel()
+        with suppress(URLPulseError, TimeoutError):
+            async with asyncio.timeout(1):
+                await hold(linger)
+
+
+async def _status(store: Store, name: str, record: bytes) -> SourceStatus:
+    monitors = await count_members(store, name)
+    try:
+        fields = orjson.loads(record)
+        success, since = (fields[key] / 1000 if key in fields else None for key in ("success", "since"))
+        return SourceStatus(name, monitors, success, fields.get("trouble"), since, fields.get("revision"))
+    except (ValueError, TypeError, AttributeError):
+        return SourceStatus(name, monitors)
+
+
+def _records_key(store: Store) -> str:
+    return store.keys[0].meta.removesuffix("meta") + "sources"
+
+
+def _turn_key(store: Store, work: str) -> str:
+    return store.keys[0].meta.removesuffix("meta") + f"turn:{work}"
