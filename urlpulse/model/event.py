@@ -15,7 +15,7 @@ class Event:
     While a monitor flaps, its changes of state make no events. When it settles there is one `up` or
     `down`, whose cause is "settled". `stale` opens an alert of its own, which ends with an `up` whose
     cause is "stale", with `closed`, or with the monitor's next `down`. `cert_expiring` is ended by
-    `cert_renewed`. The cause of `closed` is "paused" or "removed".
+    `cert_cleared`, whose cause is "renewed", "paused" or "removed"; that of `closed` is one of the last two.
     """
 
     id: str  # the same on every delivery
@@ -26,6 +26,7 @@ class Event:
     incident_id: str | None = None
     alert_id: str | None = None
     since: float | None = None  # when the trouble began
+    ended_at: float | None = None  # when it ended, for `up` and `closed` after an incident
     first_location: str | None = None  # where the first failure was seen; `result` confirmed it
     cause: str | None = None
     detail: str | None = None  # a sentence, for the fleet's own events
@@ -42,6 +43,7 @@ class Event:
             "alert_id": self.alert_id,
             "result": self.result and self.result.to_json(),
             "since": iso(self.since),
+            "ended_at": iso(self.ended_at),
             "first_location": self.first_location,
             "cause": self.cause,
             "detail": self.detail,

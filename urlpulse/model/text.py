@@ -22,3 +22,10 @@ def is_printable(text: str) -> bool:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def spreadsheet_cell(value: object) -> object:
+    """A value for CSV that no spreadsheet takes for a formula."""
+    if isinstance(value, str) and (value := printable(value)).startswith(tuple("=+-@＝＋－＠")):
+        return f"'{value}"
+    return value

@@ -2,7 +2,7 @@
 
 import math
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 
 from urlpulse.model.errors import BadInput
 from urlpulse.model.text import printable
@@ -42,12 +42,24 @@ def format_duration(seconds: float) -> str:
         return f"{round(seconds * 1000)}ms"
     if seconds < 10:
         return f"{round(max(seconds, 0), 1):g}s"
-    rest, parts = round(seconds), []
+    rest = round(seconds)
+    parts: list[str] = []
     for unit in "dhms":
         amount, rest = divmod(rest, int(_UNITS[unit]))
         if amount or parts:
             parts.append(f"{amount}{unit}" if amount else "")
     return "".join(parts[:2])
+
+
+def parse_moment(text: str, zone: tzinfo = UTC) -> float:
+    """From ISO 8601. A time without an offset is in `zone`."""
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        moment = datetime.min
+    if not 1971 <= moment.year < 3000:
+        raise BadInput(f"'{printable(text, 40)}' is not a time such as 2027-03-01T22:00")
+    return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
 
 
 def iso(moment: float | None) -> str | None:

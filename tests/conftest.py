@@ -1,0 +1,68 @@
+import itertools
+import os
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from tests.support.program import Program
+from tests.support.redis_server import RedisServer
+from tests.support.site import Site
+from tests.support.world import World
+from urlpulse.settings import load_settings
+from urlpulse.store.store import open_store
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+_namespaces = itertools.count()
+
+
+@pytest.fixture(autouse=True)
+def _own_settings_only(monkeypatch, tmp_path):
+    """Neither the developer's variables nor their `.env` reach a test."""
+    for name in os.environ:
+        if name.startswith("URLPULSE_") and not name.startswith("URLPULSE_TEST_"):
+            monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def redis_server(tmp_path_factory):
+    """Shared between tests, each in its own namespace. A test that harms Redis starts its own."""
+    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture
+def namespace():
+    return f"test{next(_namespaces)}"
+
+
+@pytest.fixture
+def settings(redis_server, namespace):
+    return load_settings(redis_url=redis_server.url, namespace=namespace)
+
+
+@pytest.fixture
+async def store(settings):
+    async with open_store(settings) as store:
+        yield store
+
+
+@pytest.fixture
+async def world(store):
+    """The store with a clock that the test sets, and the test in the roles of clock and worker."""
+    return await World.around(store)
+
+
+@pytest.fixture
+def urlpulse(redis_server, namespace, tmp_path):
+    """The real program, on the same namespace as `store`."""
+    with Program(tmp_path, redis_url=redis_server.url, namespace=namespace) as program:
+        yield program
+
+
+@pytest.fixture
+def site():
+    with Site() as site:
+        yield site

@@ -1,0 +1,91 @@
+"""Running the real program, as commands and as services."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+from tests.support.waiting import wait_until
+
+
+class Service:
+    def __init__(self, command, environment, log_path):
+        self.log_path = log_path
+        with log_path.open("wb") as log:
+            self.process = subprocess.Popen(
+                command,
+                env=environment,
+                cwd=log_path.parent,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+        self.pid = self.process.pid
+
+    @property
+    def log(self):
+        return self.log_path.read_text()
+
+    def wait_for_log(self, text):
+        wait_until(lambda: text in self.log or self.process.poll() is not None)
+        assert text in self.log, self.log
+
+    def stop(self):
+        """Its exit status after SIGTERM."""
+        self.process.send_signal(signal.SIGCONT)
+        self.process.terminate()
+        return self.process.wait(30)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Program:
+    """Keyword arguments become URLPULSE_* variables."""
+
+    def __init__(self, folder, **settings):
+        self.folder = folder
+        self.settings = {"data_dir": folder / "data", **settings}
+        self.services = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for service in self.services:
+            # Only a service that stops in good order takes the embedded Redis with it.
+            service.kill() if self.settings.get("redis_url") else service.stop()
+
+    def environment(self, extra=None):
+        own = {f"URLPULSE_{name.upper()}": str(value) for name, value in self.settings.items() if value}
+        return {**os.environ, **own, **(extra or {})}
+
+    def run(self, *args, status=0, input=None, env=None):
+        """A finished command. Its exit status must be `status`, unless that is None."""
+        done = subprocess.run(
+            [sys.executable, "-m", "urlpulse", *map(str, args)],
+            env=self.environment(env),
+            cwd=self.folder,
+            input=input,
+            capture_output=True,
+            text=not isinstance(input, bytes),
+            timeout=120,
+        )
+        assert "Traceback" not in str(done.stderr), done.stderr
+        assert status is None or done.returncode == status, (done.returncode, done.stdout, done.stderr)
+        return done
+
+    def json(self, *args, **options):
+        """The objects that the command prints with --json."""
+        return [json.loads(line) for line in self.run(*args, "--json", **options).stdout.splitlines()]
+
+    def start(self, *args, env=None, prefix=(), wait=True):
+        """A running service. With the web role, give it a `--listen` of its own."""
+        command = [*prefix, sys.executable, "-m", "urlpulse", *map(str, args)]
+        service = Service(command, self.environment(env), self.folder / f"service-{len(self.services)}.log")
+        self.services.append(service)
+        if wait:
+            service.wait_for_log(" runs ")
+        return service

@@ -1,0 +1,32 @@
+"""Waiting for a condition. The limit is generous, because it only matters when the test fails."""
+
+import asyncio
+import inspect
+import time
+
+
+def wait_until(condition, seconds=30, every=0.05):
+    """The condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited in vain for {_describe(condition)}"
+        time.sleep(every)
+    return value
+
+
+async def eventually(condition, seconds=30, every=0.05):
+    """The same inside an event loop. The condition may return an awaitable."""
+    deadline = time.monotonic() + seconds
+    while True:
+        value = condition()
+        if value := await value if inspect.isawaitable(value) else value:
+            return value
+        assert time.monotonic() < deadline, f"waited in vain for {_describe(condition)}"
+        await asyncio.sleep(every)
+
+
+def _describe(condition):
+    try:
+        return inspect.getsource(condition).strip()
+    except (OSError, TypeError):
+        return repr(condition)

@@ -1,0 +1,119 @@
+"""The real scripts on a real Redis, with one change: they read the time from a key that the test sets."""
+
+from datetime import UTC, datetime
+from functools import cache
+
+from urlpulse.model.fleet import LANES, ProcessStatus
+from urlpulse.model.options import parse_options
+from urlpulse.model.result import Result
+from urlpulse.store import maintenance, monitors, processes, tasks, views
+from urlpulse.store.connection import Script
+from urlpulse.store.events import decode_event
+from urlpulse.store.scripts import load_script
+
+START = datetime(2030, 1, 15, 12, tzinfo=UTC).timestamp()
+
+
+@cache
+def script_with_set_time(name):
+    source = load_script(name).source
+    assert source.count("redis.call('TIME')") == 1
+    return Script(source.replace("redis.call('TIME')", "redis.call('HMGET', prefix .. 'time', 's', 'us')"))
+
+
+class World:
+    @classmethod
+    async def around(cls, store, start=START):
+        world = cls()
+        world.store = store
+        store.script = script_with_set_time
+        await world.go_to(start)
+        await store.open(create=True)
+        return world
+
+    async def call(self, *args):
+        return await self.store.connection.call(*args)
+
+    def key(self, name, shard=0):
+        return self.store.keys[shard].meta.removesuffix("meta") + name
+
+    async def go_to(self, moment):
+        self.now = round(moment, 3)
+        seconds, milliseconds = divmod(round(moment * 1000), 1000)
+        for shard in self.store.shards:
+            await self.call("HSET", self.key("time", shard), "s", seconds, "us", milliseconds * 1000)
+
+    async def wait(self, seconds):
+        await self.go_to(self.now + seconds)
+
+    async def add(self, monitor_id="a", **options):
+        given = {"id": monitor_id, "url": f"http://127.0.0.1/{monitor_id}", **options}
+        await monitors.add(self.store, [parse_options(given)])
+        return monitor_id
+
+    async def view(self, monitor_id="a"):
+        return await views.read_whole(self.store, monitor_id)
+
+    async def due(self, monitor_id="a"):
+        (shard,) = self.store.by_shard([monitor_id])
+        score = await self.call("ZSCORE", self.key("due", shard), monitor_id)
+        return score and float(score) / 1000
+
+    async def tick(self):
+        for shard in self.store.shards:
+            while await tasks.enqueue_due(self.store, shard, 200) == 0:
+                pass
+
+    async def queued(self, lane=None, worker=None):
+        """The ids on the queues, from head to tail."""
+        return [
+            text.split()[1].decode()
+            for keys in self.store.keys
+            for each in ([lane] if lane else LANES)
+            for text in await self.call("LRANGE", keys.queue(each, worker), 0, -1)
+        ]
+
+    async def beat(self, worker, location="here"):
+        status = ProcessStatus(worker, ["worker"], location, "1", self.now)
+        return await processes.beat(self.store, status, takes_checks=True)
+
+    async def claim(self, worker="w"):
+        """Every task that this worker could get now."""
+        claimed = []
+        for shard, keys in enumerate(self.store.keys):
+            for lane in LANES:
+                for queue in (keys.queue(lane, worker), keys.queue(lane)):
+                    while popped := await self.call("LPOP", queue):
+                        claimed += (await tasks.claim(self.store, shard, lane, worker, popped, 99)).tasks
+        return claimed
+
+    async def report(self, task, reason="ok", worker="w", location="here", **fields):
+        """Whether it counted."""
+        status = {"ok": 200, "status": 500}.get(reason)
+        fields = {"detail": reason, "http_status": status, "latency_ms": 20, **fields}
+        result = Result(
+            task.monitor.shown_url, task.claimed_at, reason, worker=worker, location=location, **fields
+        )
+        calendar = await maintenance.read_calendar(self.store, task.shard)
+        span = calendar.touching(task.monitor, result.at, self.now, look_back=task.monitor.interval)
+        report = tasks.prepare_report(task, result, span)
+        return bool((await tasks.report(self.store, task.shard, worker, location, [report])).counted)
+
+    async def check(self, reason="ok", monitor_id="a", worker="w", **fields):
+        """Go to the monitor's next check, and give it this result."""
+        await self.go_to(max(await self.due(monitor_id), self.now))
+        await self.tick()
+        (task,) = [task for task in await self.claim(worker) if task.monitor.id == monitor_id]
+        assert await self.report(task, reason, worker, **fields)
+
+    async def check_until(self, moment, reason="ok", monitor_id="a", **fields):
+        while await self.due(monitor_id) < moment:
+            await self.check(reason, monitor_id, **fields)
+        await self.go_to(moment)
+
+    async def events(self):
+        return [
+            decode_event(shard, *entry)
+            for shard, keys in enumerate(self.store.keys)
+            for entry in await self.call("XRANGE", keys.events, "-", "+")
+        ]

@@ -1,0 +1,100 @@
+"""Starts the chosen roles in one process, and stops them in order.
+
+A role is a module with `validate(settings)` and `async run(process)`. It starts before Redis is there, so
+that it can serve health or raise the alarm, and awaits `process.opened` before it touches the store.
+"""
+
+import asyncio
+import gc
+import logging
+import signal
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from urlpulse import __version__
+from urlpulse.children import keep_children
+from urlpulse.logs import start_logging
+from urlpulse.model.errors import URLPulseError
+from urlpulse.process import Process
+from urlpulse.settings import load_settings
+from urlpulse.store import processes
+from urlpulse.store.connection import connect
+from urlpulse.store.store import Store
+
+# Imported by name, so that a process loads only the libraries of its own roles.
+ROLE_MODULES = {
+    "clock": "urlpulse.clock",
+    "worker": "urlpulse.worker.role",
+    "notifier": "urlpulse.notify.role",
+    "web": "urlpulse.web.role",
+}
+SHUTDOWN_MARGIN = 4.0  # beyond --grace, for the last reports
+
+log = logging.getLogger(__name__)
+
+
+async def serve(flags: dict[str, Any], *, parent_gone: Callable[[], Awaitable[object]] | None = None) -> None:
+    settings = load_settings(**flags)
+    start_logging(settings.log_format, settings.log_level)
+    roles = [import_module(ROLE_MODULES[role]) for role in settings.role]
+    for role in roles:
+        role.validate(settings)
+    if "web" not in settings.role and "listen" in settings.model_fields_set and not parent_gone:
+        roles.append(import_module("urlpulse.health"))
+
+    async with connect(settings) as connection:
+        process = Process(settings, Store(connection, settings.namespace, settings.shards))
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, process.stopping.set)
+        # What start-up made lives for ever, and the collector need not look at it again.
+        gc.collect()
+        gc.freeze()
+        try:
+            async with asyncio.TaskGroup() as group:
+                work = [group.create_task(role.run(process)) for role in roles]
+                work.append(group.create_task(_announce(process)))
+                if "worker" in settings.role:
+                    work.append(group.create_task(keep_children(process, flags)))
+                if parent_gone:
+                    orphaned = asyncio.ensure_future(parent_gone())
+                    orphaned.add_done_callback(lambda _: process.stopping.set())
+                await process.stopping.wait()
+                log.info("Stopping")
+                await _finish(work, settings.grace + SHUTDOWN_MARGIN if process.opened.is_set() else 0.5)
+        except* URLPulseError as errors:
+            raise _first(errors) from None
+        finally:
+            with suppress(URLPulseError, TimeoutError):
+                async with asyncio.timeout(1):
+                    await processes.leave(process.store, process.name)
+
+
+async def _announce(process: Process) -> None:
+    await process.open_store()
+    if process.opened.is_set():
+        roles = ", ".join(process.settings.role)
+        log.info(
+            "URLPulse %s runs %s as %s on %s",
+            __version__,
+            roles,
+            process.name,
+            process.store.connection.address,
+        )
+        if (
+            "shards" in process.settings.model_fields_set
+            and len(process.store.shards) != process.settings.shards
+        ):
+            log.warning("--shards is ignored: the store was created with %d", len(process.store.shards))
+        await process.repeat(process.beat)
+
+
+async def _finish(work: list[asyncio.Task[None]], seconds: float) -> None:
+    _, unfinished = await asyncio.wait(work, timeout=seconds)
+    for task in unfinished:
+        task.cancel()
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

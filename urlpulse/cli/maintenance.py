@@ -1,0 +1,88 @@
+"""`maintenance add`, `list` and `remove`."""
+
+from urlpulse.cli.change import add_selection
+from urlpulse.cli.output import Cell, print_json, say, show, table, warn
+from urlpulse.cli.parser import Arguments, Commands, add_command, add_subcommands, store_of
+from urlpulse.model.maintenance import Window
+from urlpulse.model.times import format_duration, format_moment
+
+
+def register(commands: Commands) -> None:
+    examples = [
+        "urlpulse maintenance add https://example.com --for 30m",
+        "urlpulse maintenance add --tag db --at 2030-03-01T22:00 --timezone Europe/Berlin --for 2h",
+        "urlpulse maintenance add --tag db --cron '0 3 * * sun' --timezone Europe/Berlin --for 1h",
+    ]
+    summary = "hold alerts for a time, which does not count against uptime"
+    actions = add_subcommands(add_command(commands, "maintenance", None, summary, examples))
+
+    parser = add_command(actions, "add", _add, "plan a window: now, at a set time, or recurring", examples)
+    add_selection(parser)
+    parser.add_argument("--for", dest="duration", required=True, metavar="DURATION", help="how long it lasts")
+    parser.add_argument("--at", default=None, metavar="TIME", help="when it starts, in ISO 8601 (now)")
+    parser.add_argument("--cron", default=None, metavar="SCHEDULE", help="when it starts each time")
+    parser.add_argument("--timezone", default=None, metavar="ZONE", help="of --at and --cron (UTC)")
+    parser.add_argument("--note", default=None, metavar="TEXT", help="what it is for")
+
+    add_command(actions, "list", _list, "list the windows that are on or still to come")
+    parser = add_command(actions, "remove", _remove, "end or cancel windows")
+    parser.add_argument("targets", nargs="+", metavar="ID")
+
+
+async def _add(args: Arguments) -> None:
+    from urlpulse.store import index, maintenance, views
+
+    async with store_of(args) as store:
+        now = await maintenance.now(store)
+        window = Window.plan(
+            now=now,
+            monitors=await views.resolve(store, args.targets),
+            tags=args.tag,
+            **{name: getattr(args, name) for name in ("duration", "at", "cron", "timezone", "note")},
+        )
+        await maintenance.add_window(store, window)
+        for tag in window.tags:
+            if not (await index.page(store, tag=tag, limit=1)).ids:
+                warn(f"No monitor has the tag '{tag}' yet.")
+    _print(args, [window], now)
+
+
+async def _list(args: Arguments) -> None:
+    from urlpulse.store import maintenance
+
+    async with store_of(args) as store:
+        now = await maintenance.now(store)
+        windows = await maintenance.list_windows(store, now)
+    if windows or args.json:
+        _print(args, windows, now)
+    else:
+        warn("No maintenance is planned.")
+
+
+async def _remove(args: Arguments) -> None:
+    from urlpulse.store import maintenance
+
+    async with store_of(args) as store:
+        for window_id in args.targets:
+            await maintenance.remove_window(store, window_id)
+            if args.json:
+                print_json({"id": window_id, "change": "removed"})
+            else:
+                say(f"Removed: {window_id}")
+
+
+def _print(args: Arguments, windows: list[Window], now: float) -> None:
+    if args.json:
+        for window in windows:
+            print_json(window.to_json(now))
+    else:
+        show(table(["Id", "When*", "For>", "Monitors*", "Note*"], (_row(window, now) for window in windows)))
+
+
+def _row(window: Window, now: float) -> list[Cell]:
+    start, end = window.next_span(now) or (now, now)
+    when = f"now, until {format_moment(end)}" if start <= now else format_moment(start)
+    if window.cron:
+        when += f" ({window.cron}, {window.timezone})"
+    covered = [*(f"tag {tag}" for tag in window.tags), *window.monitors]
+    return [window.id, when, format_duration(window.duration), ", ".join(covered), window.note]

@@ -1,0 +1,120 @@
+"""Printing for people and for scripts. Text is never read as markup."""
+
+import json
+import sys
+from collections.abc import AsyncIterator, Iterable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from urlpulse.model.text import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.progress import Progress
+    from rich.table import Table
+    from rich.text import Text
+
+Cell: TypeAlias = "str | Text | None"
+
+STYLES = {"up": "green", "down": "bold red", "stale": "yellow", "unknown": "yellow", "paused": "dim"}
+_LONGEST_TABLE = 500
+_PIPE_WIDTH = 10_000  # so that no line is folded on its way to grep
+
+
+@cache
+def console(*, errors: bool = False) -> "Console":
+    from rich.console import Console
+
+    stream = sys.stderr if errors else sys.stdout
+    if hasattr(stream, "reconfigure"):
+        stream.reconfigure(errors="replace")
+    width = None if stream.isatty() else _PIPE_WIDTH
+    return Console(stderr=errors, markup=False, emoji=False, highlight=False, width=width)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value))
+
+
+def say(line: str) -> None:
+    console().print(printable(line), soft_wrap=True)
+
+
+def warn(line: str) -> None:
+    console(errors=True).print(printable(line), style="yellow", soft_wrap=True)
+
+
+def text(value: Cell, style: str = "") -> "Text":
+    from rich.text import Text
+
+    return value if isinstance(value, Text) else Text(printable(value or ""), style)
+
+
+def state_text(state: str) -> "Text":
+    """A state or verdict, in its colour."""
+    return text(state, STYLES.get(state, ""))
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]], *, header: bool = True) -> "Table":
+    """A heading that ends in `>` aligns its column right; one that ends in `*` may wrap."""
+    from rich.table import Table
+
+    made = Table(box=None, pad_edge=False, show_header=header, header_style="bold")
+    for heading in headings:
+        justify: Any = "right" if heading.endswith(">") else "left"
+        made.add_column(heading.rstrip(">*"), justify=justify, no_wrap="*" not in heading, overflow="fold")
+    for row in rows:
+        made.add_row(*map(text, row))
+    return made
+
+
+def show(renderable: Any) -> None:
+    """Print what rich can render, without the spaces that it pads lines with."""
+    with console().capture() as captured:
+        console().print(renderable)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+async def stream_table(headings: Sequence[str], rows: AsyncIterator[Sequence[Cell]]) -> int:
+    """Print any number of rows in bounded memory, and give their count.
+
+    Rich needs every row before it can print one, so a long table is padded plainly, by its first rows.
+    """
+    first: list[Sequence[Cell]] = []
+    async for row in rows:
+        first.append(row)
+        if len(first) > _LONGEST_TABLE:
+            break
+    else:
+        if first:
+            show(table(headings, first))
+        return len(first)
+    first.insert(0, [heading.rstrip(">*") for heading in headings])
+    widths = [max(len(str(cell or "")) for cell in column) for column in zip(*first, strict=True)]
+
+    def print_row(row: Sequence[Cell]) -> None:
+        cells = zip((printable(str(cell or "")) for cell in row), widths, headings, strict=True)
+        print("  ".join(c.rjust(w) if h.endswith(">") else c.ljust(w) for c, w, h in cells).rstrip())
+
+    console()
+    for row in first:
+        print_row(row)
+    count = len(first) - 1
+    async for row in rows:
+        print_row(row)
+        count += 1
+    return count
+
+
+def progress() -> "Progress":
+    """A bar on standard error, drawn only on a terminal, and gone when the work is done."""
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    label = TextColumn("{task.description}", markup=False)
+    return Progress(
+        *(label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()),
+        console=console(errors=True),
+        transient=True,
+        redirect_stdout=False,
+        disable=not sys.stderr.isatty(),
+    )

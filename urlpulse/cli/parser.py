@@ -1,0 +1,139 @@
+"""Building the parser. Settings may stand before or after a command's name."""
+
+import argparse
+import re
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from contextlib import asynccontextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+
+from urlpulse import __version__
+from urlpulse.flags import FLAGS, GROUPS, Flag
+from urlpulse.model.errors import BadInput
+from urlpulse.model.text import MASK
+
+if TYPE_CHECKING:
+    from urlpulse.settings import Settings
+    from urlpulse.store.store import Store
+
+Arguments: TypeAlias = argparse.Namespace
+Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
+Command: TypeAlias = Callable[[Arguments], Coroutine[Any, Any, int | None]]
+
+_DESCRIPTION = """\
+Checks a large, changing list of URLs, each at its own interval.
+With no command, it runs the service.
+
+examples:
+  urlpulse --source urls.txt                 run every role, following a list
+  urlpulse add https://example.com           add a monitor, in another terminal
+  urlpulse list --state down                 see what is down
+  urlpulse --role worker --redis-url redis://redis:6379     join a fleet"""
+
+_EPILOG = """\
+Every setting is also a variable (--redis-url is URLPULSE_REDIS_URL), and can stand in .env.
+A duration is 30 (seconds), 500ms, 30s, 5m, 1h30m or 7d."""
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(
+            **options,
+            allow_abbrev=False,
+            argument_default=argparse.SUPPRESS,
+            conflict_handler="error",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+
+    def error(self, message: str) -> NoReturn:
+        # argparse quotes what was typed, and a URL in the wrong place may hold a secret.
+        message = re.sub(r"://[^\s']+", f"://{MASK}", message.partition(" (choose from")[0])
+        raise BadInput(f"{message}; see '{self.prog} --help'")
+
+
+def make_parser() -> tuple[Parser, Commands]:
+    parser = Parser(
+        prog="urlpulse", usage="urlpulse [settings] [command]", description=_DESCRIPTION, epilog=_EPILOG
+    )
+    parser.add_argument("--version", action="version", version=f"urlpulse {__version__}")
+    parser.add_argument("--json", action="store_true", default=False, help=argparse.SUPPRESS)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", prog="urlpulse")
+    for title, flags in GROUPS.items():
+        group = parser.add_argument_group(f"{title} settings")
+        for flag in flags:
+            default = f" ({flag.default})" if flag.default else "; repeatable" if flag.repeatable else ""
+            _add_flag(group, flag, (flag.help + default).replace("%", "%%"))
+    return parser, commands
+
+
+def add_command(
+    commands: Commands, name: str, run: Command | None, summary: str, examples: Sequence[str] = ()
+) -> Parser:
+    """A command that takes every setting and `--json`. Without `run`, it only holds further commands."""
+    epilog = "".join(f"  {example}\n" for example in examples)
+    parser = commands.add_parser(
+        name,
+        help=summary,
+        description=summary[0].upper() + summary[1:] + ".",
+        epilog=(epilog and f"examples:\n{epilog}\n")
+        + "Settings such as --redis-url are in 'urlpulse --help'.",
+        parents=[_hidden_settings()],
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object a line")
+    if run:
+        parser.set_defaults(run=run)
+    return parser
+
+
+def add_subcommands(parser: Parser) -> Commands:
+    return parser.add_subparsers(title="commands", metavar="COMMAND", required=True, prog=parser.prog)
+
+
+def parse(parser: Parser, argv: Sequence[str] | None) -> Arguments:
+    args, unknown = parser.parse_known_args(argv)
+    if flag := next((word for word in unknown if word.startswith("-")), None):
+        parser.error(f"unknown option {flag.partition('=')[0]}")
+    if unknown and not isinstance(getattr(args, "targets", None), list):
+        parser.error("too many arguments")
+    if unknown:
+        args.targets += unknown  # as in `add URL --tag T URL`
+    return args
+
+
+def flags_of(args: Arguments) -> dict[str, Any]:
+    return {name: value for name, value in vars(args).items() if name in FLAGS}
+
+
+def settings_of(args: Arguments) -> "Settings":
+    from urlpulse.logs import start_logging
+    from urlpulse.settings import load_settings
+
+    # A role in the environment describes the service, and says nothing about a command.
+    settings = load_settings(**{"role": "all", **flags_of(args)})
+    start_logging(settings.log_format, "warning" if settings.log_level == "info" else settings.log_level)
+    return settings
+
+
+@asynccontextmanager
+async def store_of(args: Arguments) -> AsyncIterator["Store"]:
+    from urlpulse.store.store import open_store
+
+    async with open_store(settings_of(args)) as store:
+        yield store
+
+
+@cache
+def _hidden_settings() -> Parser:
+    parser = Parser(add_help=False)
+    for flag in FLAGS.values():
+        _add_flag(parser, flag, argparse.SUPPRESS)
+    return parser
+
+
+def _add_flag(container: argparse._ActionsContainer, flag: Flag, text: str) -> None:
+    if flag.value is None:
+        container.add_argument(flag.option, action="store_true", help=text)
+    else:
+        container.add_argument(
+            flag.option, action="append" if flag.repeatable else "store", metavar=flag.value, help=text
+        )

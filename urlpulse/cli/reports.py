@@ -1,0 +1,86 @@
+"""`incidents` and `report`."""
+
+import csv
+import sys
+from collections.abc import AsyncIterator
+from typing import Any
+
+from urlpulse.cli.output import Cell, print_json, stream_table, warn
+from urlpulse.cli.parser import Arguments, Commands, add_command, store_of
+from urlpulse.cli.show import INCIDENT_HEADINGS, UPTIME_HEADINGS, incident_cells, uptime_cells
+from urlpulse.model.errors import BadInput
+from urlpulse.model.incident import Incident
+from urlpulse.model.report import parse_past, report_span
+from urlpulse.model.text import spreadsheet_cell
+from urlpulse.model.times import format_moment
+
+_FIGURES = ["uptime", "coverage", "downtime_s", "incidents", "latency_ms", "since", "until"]
+
+
+def register(commands: Commands) -> None:
+    examples = ["urlpulse incidents --open", "urlpulse incidents --since 7d --tag shop"]
+    parser = add_command(commands, "incidents", _incidents, "list incidents, the open ones first", examples)
+    parser.add_argument("--open", action="store_true", default=False, help="only those still open")
+    parser.add_argument("--since", default=None, metavar="WHEN", help="a duration back from now, or a date")
+    parser.add_argument("--tag", default=None)
+
+    examples = ["urlpulse report --since 7d", "urlpulse report --month 2026-11 --by tag --csv"]
+    parser = add_command(commands, "report", _report, "report uptime per monitor or tag, in UTC", examples)
+    parser.add_argument(
+        "--since", default=None, metavar="WHEN", help="a duration back from now, or a date (30d)"
+    )
+    parser.add_argument("--until", default=None, metavar="WHEN", help="likewise; not included (now)")
+    parser.add_argument("--month", default=None, metavar="YYYY-MM", help="one calendar month")
+    parser.add_argument("--tag", default=None, help="only monitors with this tag")
+    parser.add_argument("--by", choices=("monitor", "tag"), default="monitor", help="what a row is (monitor)")
+    parser.add_argument("--csv", action="store_true", default=False, help="print CSV")
+
+
+async def _incidents(args: Arguments) -> None:
+    from urlpulse.store import maintenance
+    from urlpulse.store.incidents import stream_incidents
+
+    async with store_of(args) as store:
+        now = await maintenance.now(store)
+        since = parse_past(args.since, now) if args.since else None
+        incidents = stream_incidents(store, open_only=args.open, since=since, tag=args.tag)
+        if args.json:
+            async for incident in incidents:
+                print_json(incident.to_json())
+        elif not await stream_table(["Monitor*", *INCIDENT_HEADINGS], _incident_rows(incidents, now)):
+            warn("No open incidents." if args.open else "No incidents.")
+
+
+async def _incident_rows(incidents: AsyncIterator[Incident], now: float) -> AsyncIterator[list[Cell]]:
+    async for incident in incidents:
+        yield [incident.monitor.title, *incident_cells(incident, now)]
+
+
+async def _report(args: Arguments) -> None:
+    if args.json and args.csv:
+        raise BadInput("choose --json or --csv")
+    from urlpulse.store import maintenance, reports
+
+    async with store_of(args) as store:
+        span = report_span(await maintenance.now(store), since=args.since, until=args.until, month=args.month)
+        by_tag = args.by == "tag"
+        rows = (reports.by_tag if by_tag else reports.by_monitor)(store, span, tag=args.tag)
+        if args.json:
+            async for row in rows:
+                print_json(row)
+        elif args.csv:
+            columns = [*(["tag", "monitors"] if by_tag else ["id", "url", "name"]), *_FIGURES]
+            writer = csv.writer(sys.stdout)
+            writer.writerow(columns)
+            async for row in rows:
+                writer.writerow([spreadsheet_cell(row[column]) for column in columns])
+        else:
+            print(f"From {format_moment(span[0])} to {format_moment(span[1])}\n")
+            headings = ["Tag*" if by_tag else "Monitor*", *UPTIME_HEADINGS, "Incidents>"]
+            if not await stream_table(headings, _report_rows(rows)):
+                warn("No monitors.")
+
+
+async def _report_rows(rows: AsyncIterator[dict[str, Any]]) -> AsyncIterator[list[Cell]]:
+    async for row in rows:
+        yield [row.get("tag") or row["name"] or row["url"], *uptime_cells(row), str(row["incidents"])]

@@ -1,0 +1,137 @@
+"""`list` and `show`."""
+
+from collections.abc import AsyncIterator, Iterator
+from typing import Any
+
+from urlpulse.cli.output import Cell, print_json, show, state_text, stream_table, table, text, warn
+from urlpulse.cli.parser import Arguments, Commands, add_command, store_of
+from urlpulse.model.incident import Incident
+from urlpulse.model.monitor import Monitor
+from urlpulse.model.result import Result
+from urlpulse.model.times import format_duration, format_moment
+from urlpulse.model.view import STATES, UPTIME_SPANS, MonitorView
+
+_MOST_RESULTS, _MOST_INCIDENTS = 10, 5
+_DURATIONS = ("interval", "timeout", "max_latency", "cert_warning")
+
+
+def register(commands: Commands) -> None:
+    examples = ["urlpulse list --state down", "urlpulse list --tag shop --json"]
+    parser = add_command(commands, "list", _list, "list monitors, by name", examples)
+    parser.add_argument("--state", default=None, help=", ".join(STATES))
+    parser.add_argument("--tag", default=None)
+    parser.add_argument("--search", default=None, metavar="TEXT", help="part of a name, URL or id")
+
+    summary = "show a monitor's options, state, recent results and uptime"
+    parser = add_command(commands, "show", _show, summary, ["urlpulse show https://example.com"])
+    parser.add_argument("target", metavar="MONITOR", help="an id or a URL")
+
+
+async def _list(args: Arguments) -> None:
+    from urlpulse.store import index
+
+    async with store_of(args) as store:
+        views = index.stream(store, state=args.state, tag=args.tag, search=args.search)
+        if args.json:
+            async for view in views:
+                print_json(view.to_json())
+        elif not await stream_table(["State", "Id", "Monitor*", "Every>", "Last result*"], _rows(views)):
+            filtered = args.state or args.tag or args.search
+            warn("No monitor matches." if filtered else "No monitors yet. Add one with: urlpulse add URL")
+
+
+async def _rows(views: AsyncIterator[MonitorView]) -> AsyncIterator[list[Cell]]:
+    async for view in views:
+        monitor, last = view.monitor, view.last
+        title = f"{monitor.name} ({monitor.shown_url})" if monitor.name else monitor.shown_url
+        outcome = last.detail if last else None
+        if last and last.reason == "ok":
+            outcome = f"{last.http_status} in {last.latency_ms:,.0f} ms"
+        yield [state_text(view.state), monitor.id, title, format_duration(monitor.interval), outcome]
+
+
+async def _show(args: Arguments) -> None:
+    from urlpulse.store import maintenance, views
+
+    async with store_of(args) as store:
+        (monitor_id,) = await views.resolve(store, [args.target])
+        view = await views.read_whole(store, monitor_id)
+        window = (await maintenance.read_calendar(store)).active(view.monitor, view.now)
+    if args.json:
+        print_json({**view.to_full_json(), "maintenance": window is not None})
+        return
+
+    state = state_text(view.state)
+    if view.since:
+        state = text("") + state + f" for {format_duration(view.now - view.since)}"
+    state += ", flapping" if view.flapping else ""
+    state += f", in maintenance until {format_moment(window[1])}" if window else ""
+    show(table(["", "*"], [["state", state], *_option_rows(view)], header=False))
+    if view.history and view.last:
+        rows = [[name, *uptime_cells(view.history.last(span))] for name, span in UPTIME_SPANS.items()]
+        _section("Uptime", table(["Last", *UPTIME_HEADINGS], rows))
+    if view.recent:
+        headings = ["When", "Verdict", "Reason", "Status>", "Latency>", "From"]
+        _section("Recent results", table(headings, map(_result_row, view.recent[:_MOST_RESULTS])))
+    if view.incidents:
+        cells = [incident_cells(incident, view.now) for incident in view.incidents[:_MOST_INCIDENTS]]
+        _section("Incidents", table(INCIDENT_HEADINGS, cells))
+    if view.last_failure:
+        from urlpulse.cli.evidence import render_evidence
+
+        _section(f"Last failure, {format_moment(view.last_failure.at)}", render_evidence(view.last_failure))
+
+
+UPTIME_HEADINGS = ["Uptime>", "Coverage>", "Down>", "Latency>"]
+INCIDENT_HEADINGS = ["Started", "Lasted>", "Why*"]
+
+
+def uptime_cells(figures: dict[str, Any]) -> list[Cell]:
+    uptime, latency = figures["uptime"], figures["latency_ms"]
+    return [
+        "-" if uptime is None else f"{min(uptime, 0.99999) if uptime < 1 else 1:.3%}",
+        f"{figures['coverage']:.1%}",
+        format_duration(figures["downtime_s"]),
+        "-" if latency is None else f"{latency:,.0f} ms",
+    ]
+
+
+def incident_cells(incident: Incident, now: float) -> list[Cell]:
+    lasted = format_duration((incident.ended_at or now) - incident.started_at)
+    return [
+        format_moment(incident.started_at),
+        lasted if incident.ended_at else text(f"open, {lasted}", "bold red"),
+        incident.detail + (" (in maintenance)" if incident.maintenance else ""),
+    ]
+
+
+def _section(title: str, content: Any) -> None:
+    print()
+    show(text(title, "bold underline"))
+    show(content)
+
+
+def _option_rows(view: MonitorView) -> Iterator[list[Cell]]:
+    defaults = Monitor("", "").to_json()
+    for name, value in view.monitor.to_json().items():
+        if (value == defaults[name] and name not in ("interval", "timeout")) or name == "paused":
+            continue
+        if isinstance(value, dict):
+            value = [f"{key}: {item}" for key, item in value.items()]
+        if isinstance(value, list):
+            value = ", ".join(value)
+        shown = format_duration(value) if name in _DURATIONS else str(value)
+        yield [name, shown + (" (edited)" if name in view.definition.edits else "")]
+    if view.definition.sources:
+        yield ["sources", ", ".join(view.definition.sources)]
+
+
+def _result_row(result: Result) -> list[Cell]:
+    return [
+        format_moment(result.at),
+        state_text(result.verdict),
+        result.reason,
+        str(result.http_status or "-"),
+        f"{result.latency_ms:,.0f} ms",
+        result.location,
+    ]

@@ -1,0 +1,58 @@
+"""`status`: is the fleet keeping up?"""
+
+from urlpulse.cli.output import Cell, print_json, show, state_text, table, text
+from urlpulse.cli.parser import Arguments, Commands, add_command, store_of
+from urlpulse.model.fleet import FleetStatus, ProcessStatus
+from urlpulse.model.times import format_duration
+
+
+def register(commands: Commands) -> None:
+    summary = "say whether the fleet is keeping up; exits 1 if not"
+    add_command(commands, "status", _status, summary, ["urlpulse status", "urlpulse status --json"])
+
+
+async def _status(args: Arguments) -> int:
+    from urlpulse.store.processes import read_status
+
+    async with store_of(args) as store:
+        status = await read_status(store)
+    if args.json:
+        print_json(status.to_json())
+    else:
+        _print(status)
+    return 1 if status.problems else 0
+
+
+def _print(status: FleetStatus) -> None:
+    for problem in status.problems:
+        show(text(f"Not keeping up. {problem.detail}", "bold red"))
+    if not status.problems:
+        show(text("The fleet is keeping up.", "green"))
+    for warning in status.warnings:
+        show(text(warning, "yellow"))
+
+    monitors = text(f"{status.monitors:,}")
+    for place, (state, count) in enumerate(pair for pair in status.states.items() if pair[1]):
+        monitors += text(",") if place else text(":")
+        monitors = monitors + f" {count:,} " + state_text(state)
+    queues = ", ".join(f"{queue.depth:,} {lane}" for lane, queue in status.queues.items())
+    summary: list[list[Cell]] = [
+        ["Monitors", monitors],
+        ["Queued", queues],
+        ["Lag", format_duration(status.lag_ms / 1000)],
+        ["Checks", f"{sum(status.checks.values()):,} made, {status.missed:,} missed"],
+    ]
+    print()
+    show(table(["", "*"], summary, header=False))
+    if status.processes:
+        print()
+        headings = ["Process*", "Roles*", "Location", "Version", "Slots>", "Checks/s>", "CPU>"]
+        show(table(headings, map(_process_row, status.processes)))
+
+
+def _process_row(process: ProcessStatus) -> list[Cell]:
+    row: list[Cell] = [process.name, ", ".join(process.roles), process.location, process.version]
+    if "worker" not in process.roles:
+        return row
+    slots = "aside" if process.aside else f"{process.in_flight}/{process.concurrency}"
+    return [*row, slots, f"{process.rate:,.1f}", f"{process.cpu:.0%}"]

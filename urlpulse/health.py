@@ -1,0 +1,46 @@
+"""`/healthz` and `/readyz`, which every role can serve, and listening on `--listen`."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+from urlpulse.model.errors import URLPulseError
+from urlpulse.process import Process
+
+
+def health_routes(process: Process) -> list[web.RouteDef]:
+    async def alive(request: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def ready(request: web.Request) -> web.Response:
+        return web.Response(text="ok\n") if process.ready else web.Response(status=503, text="not ready\n")
+
+    return [web.get("/healthz", alive), web.get("/readyz", ready)]
+
+
+@asynccontextmanager
+async def listening(application: web.Application, host: str, port: int) -> AsyncIterator[str]:
+    """Serve the application. Gives its address, with the real port if 0 was asked for."""
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=2)
+    await runner.setup()
+    shown_host = f"[{host}]" if ":" in host else host
+    try:
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except OSError as error:
+            why = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+            raise URLPulseError(
+                f"cannot listen on {shown_host}:{port}: {why}; choose another --listen"
+            ) from None
+        yield f"http://{shown_host}:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()
+
+
+async def run(process: Process) -> None:
+    application = web.Application()
+    application.add_routes(health_routes(process))
+    async with listening(application, *process.settings.listen):
+        await process.stopping.wait()

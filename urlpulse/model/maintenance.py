@@ -1,0 +1,150 @@
+"""A maintenance window: a time, once or recurring, in which some monitors' alerts are held."""
+
+import secrets
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from urlpulse.model.errors import BadInput
+from urlpulse.model.monitor import Monitor
+from urlpulse.model.options import PARSERS
+from urlpulse.model.text import printable
+from urlpulse.model.times import DAY, iso, parse_duration, parse_moment
+
+MAX_WINDOWS = 1000
+MAX_MONITORS = 1000  # named one by one in a window; a tag may stand for any number
+LONGEST = 366 * DAY
+
+Span = tuple[float, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    id: str
+    monitors: Sequence[str]
+    tags: Sequence[str]
+    start: float  # of a recurring window: no time before this is maintenance
+    duration: float
+    cron: str | None = None
+    timezone: str = "UTC"
+    note: str | None = None
+
+    @classmethod
+    def plan(
+        cls,
+        *,
+        now: float,
+        duration: object,
+        monitors: Sequence[str] = (),
+        tags: Sequence[str] = (),
+        at: str | None = None,
+        cron: str | None = None,
+        timezone: str | None = None,
+        note: str | None = None,
+    ) -> "Window":
+        """A new window from what the user gave; `monitors` are ids."""
+        if not monitors and not tags:
+            raise BadInput("name the monitors or a tag")
+        if len(monitors) > MAX_MONITORS:
+            raise BadInput(f"a window can name {MAX_MONITORS} monitors; use a tag for more")
+        seconds = parse_duration(duration)
+        if not 1 <= seconds <= LONGEST:
+            raise BadInput("maintenance must last from 1s to 366d")
+        timezone = timezone or "UTC"
+        zone = _zone(timezone)
+        window = cls(
+            id=secrets.token_hex(4),
+            monitors=sorted(set(monitors)),
+            tags=PARSERS["tags"](tags),
+            start=parse_moment(at, zone) if at else now,
+            duration=seconds,
+            cron=cron and " ".join(cron.split()),
+            timezone=timezone,
+            note=printable(note, 200) if note else None,
+        )
+        if window.next_span(now) is None:
+            raise BadInput("that schedule never comes round" if cron else "that window has already ended")
+        return window
+
+    def next_span(self, moment: float) -> Span | None:
+        """The first of its spans that ends after `moment`."""
+        if not self.cron:
+            return (self.start, self.start + self.duration) if self.start + self.duration > moment else None
+        from cronsim import CronSim, CronSimError
+
+        after = datetime.fromtimestamp(int(max(moment, self.start) - self.duration), _zone(self.timezone))
+        try:
+            begins = next(CronSim(self.cron, after)).timestamp()
+        except StopIteration:
+            return None
+        except CronSimError as error:
+            raise BadInput(f"'{printable(self.cron, 60)}' is not a cron schedule: {error}") from None
+        return max(begins, self.start), begins + self.duration
+
+    def to_stored(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def to_json(self, now: float) -> dict[str, Any]:
+        span = self.next_span(now)
+        return {
+            "id": self.id,
+            "monitors": list(self.monitors),
+            "tags": list(self.tags),
+            "duration": self.duration,
+            "cron": self.cron,
+            "timezone": self.timezone,
+            "note": self.note,
+            "starts_at": iso(span[0]) if span else None,
+            "ends_at": iso(span[1]) if span else None,
+            "active": bool(span and span[0] <= now),
+        }
+
+
+class Calendar:
+    """All windows, arranged to answer for each of many checks."""
+
+    def __init__(self, windows: Iterable[Window] = ()) -> None:
+        self.windows = list(windows)
+        self._by_monitor: dict[str, list[Window]] = {}
+        self._by_tag: dict[str, list[Window]] = {}
+        self._spans: dict[tuple[str, float], tuple[float, Span | None]] = {}
+        for window in self.windows:
+            for monitor_id in window.monitors:
+                self._by_monitor.setdefault(monitor_id, []).append(window)
+            for tag in window.tags:
+                self._by_tag.setdefault(tag, []).append(window)
+
+    def active(self, monitor: Monitor, moment: float) -> Span | None:
+        return self.touching(monitor, moment, moment)
+
+    def touching(self, monitor: Monitor, start: float, end: float, look_back: float = 0) -> Span | None:
+        """The monitor's maintenance within `start` to `end`; failing that, any in the `look_back` before."""
+        windows = [*self._by_monitor.get(monitor.id, ())]
+        for tag in monitor.tags:
+            windows += self._by_tag.get(tag, ())
+        for earlier in (0, look_back) if look_back else (0,):
+            spans = [self._next_span(window, start, earlier) for window in windows]
+            begun = [span for span in spans if span and span[0] <= end]
+            if begun:
+                return max(begun, key=lambda span: span[1])
+        return None
+
+    def _next_span(self, window: Window, start: float, earlier: float) -> Span | None:
+        # Working out a cron schedule costs more than a check does, and its answer holds until the span ends.
+        moment = start - earlier
+        asked, span = self._spans.get((window.id, earlier), (float("inf"), None))
+        if moment < asked or (span and moment >= span[1]):
+            span = window.next_span(moment)
+            if len(self._spans) > 10 * MAX_WINDOWS:
+                self._spans.clear()
+            self._spans[window.id, earlier] = moment, span
+        return span
+
+
+def _zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise BadInput(f"'{printable(name, 60)}' is not a time zone such as Europe/Berlin") from None

@@ -1,0 +1,86 @@
+"""The span that a report covers, and its rows."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from urlpulse.model.errors import BadInput
+from urlpulse.model.history import MONTHS_KEPT, Tally, month_start, widen
+from urlpulse.model.maintenance import Span
+from urlpulse.model.text import printable
+from urlpulse.model.times import iso, parse_duration, parse_moment
+from urlpulse.model.view import MonitorView
+
+
+def parse_past(text: str, now: float) -> float:
+    """A moment, from a date or from a duration back from now."""
+    try:
+        return max(now - parse_duration(text), 0)
+    except BadInput:
+        pass
+    try:
+        return parse_moment(text)
+    except BadInput:
+        raise BadInput(
+            f"'{printable(text, 40)}' is neither a duration such as 7d nor a date such as 2026-11-01"
+        ) from None
+
+
+def report_span(
+    now: float, *, since: str | None = None, until: str | None = None, month: str | None = None
+) -> Span:
+    """What was asked for, widened to the hours, days or months that the history can tell apart."""
+    if month:
+        if since or until:
+            raise BadInput("give a month, or since and until, but not both")
+        found = re.fullmatch(r"(2[0-9]{3})-(0?[1-9]|1[0-2])", month.strip())
+        if not found:
+            raise BadInput(f"'{printable(month, 40)}' is not a month such as 2026-11")
+        start = datetime(int(found[1]), int(found[2]), 1, tzinfo=UTC).timestamp()
+        end: float = month_start(start, 1)
+    else:
+        end = parse_past(until, now) if until else now
+        start = parse_past(since, now) if since else parse_past("30d", min(end, now))
+    if start >= min(end, now):
+        raise BadInput("the span must start in the past, and before it ends")
+    if end <= month_start(now, 1 - MONTHS_KEPT):
+        raise BadInput(f"history is kept for {MONTHS_KEPT} months, and that span ends before them")
+    return widen(start, end, now)
+
+
+@dataclass(slots=True)
+class Figures:
+    """The sum over one or more monitors."""
+
+    span: Span
+    monitors: int = 0
+    incidents: int = 0
+    tally: Tally = field(default_factory=Tally)
+
+    def add(self, view: MonitorView) -> "Figures":
+        since, until = self.span
+        self.monitors += 1
+        if view.history:
+            self.tally.add(view.history.tally(since, until))
+        self.incidents += sum(
+            not incident.maintenance and incident.started_at < until and (incident.ended_at or until) > since
+            for incident in view.incidents
+        )
+        return self
+
+    def to_json(self) -> dict[str, Any]:
+        since, until = self.span
+        figures = self.tally.to_json((until - since) * self.monitors)
+        return {**figures, "incidents": self.incidents, "since": iso(since), "until": iso(until)}
+
+
+def monitor_row(view: MonitorView, span: Span) -> dict[str, Any]:
+    """The view needs its history and incidents."""
+    monitor = view.monitor
+    return {
+        "id": monitor.id,
+        "url": monitor.shown_url,
+        "name": monitor.name,
+        **Figures(span).add(view).to_json(),
+    }

@@ -1,0 +1,54 @@
+"""A monitor as a reader sees it: its options, its state, and what is known of its past."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from urlpulse.model.definition import BY_HAND, Definition
+from urlpulse.model.history import History
+from urlpulse.model.incident import Incident
+from urlpulse.model.monitor import Monitor
+from urlpulse.model.result import Result
+from urlpulse.model.times import DAY, iso
+
+STATES = ("down", "stale", "pending", "up", "paused")  # trouble first; the store keeps these positions
+UPTIME_SPANS = {"24h": DAY, "7d": 7 * DAY, "30d": 30 * DAY, "90d": 89 * DAY}
+
+
+@dataclass(slots=True)
+class MonitorView:
+    monitor: Monitor
+    definition: Definition
+    now: float  # Redis's time when this was read
+    state: str
+    since: float | None = None
+    flapping: bool = False
+    alert_id: str | None = None  # set while the channels have been told that it is down or flapping
+    stale_alert: bool = False  # the channels have been told that it is stale
+    last: Result | None = None
+    # The rest is filled only when asked for.
+    recent: list[Result] = field(default_factory=list)  # newest first; only the newest has its text
+    history: History | None = None
+    incidents: list[Incident] = field(default_factory=list)  # newest first
+    last_failure: Result | None = None  # the last result that was not up, with its evidence
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            **self.monitor.to_json(),
+            "sources": self.definition.sources,
+            "by_hand": BY_HAND in self.definition.origins,
+            "edited": sorted(self.definition.edits.keys() - {"paused", "url_template"}),
+            "state": self.state,
+            "since": iso(self.since),
+            "flapping": self.flapping,
+            "last": self.last and self.last.to_json(),
+        }
+
+    def to_full_json(self) -> dict[str, Any]:
+        history = self.history
+        return {
+            **self.to_json(),
+            "recent": [result.to_json() for result in self.recent],
+            "uptime": history and {name: history.last(span) for name, span in UPTIME_SPANS.items()},
+            "incidents": [incident.to_json() for incident in self.incidents],
+            "last_failure": self.last_failure and self.last_failure.to_json(),
+        }

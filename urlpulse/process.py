@@ -1,0 +1,109 @@
+"""What the roles of one process share: the store, the signal to stop, and patience with Redis."""
+
+import asyncio
+import logging
+import os
+import random
+import secrets
+import socket
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from urlpulse import __version__
+from urlpulse.model.errors import StoreUnavailable
+from urlpulse.model.fleet import ProcessStatus
+from urlpulse.model.times import format_duration
+from urlpulse.settings import Settings
+from urlpulse.store import processes
+from urlpulse.store.store import Store
+
+HEARTBEAT = 1.0
+FIRST_RETRY, LONGEST_RETRY = 0.1, 2.0
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+class Process:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self.settings = settings
+        self.store = store
+        self.stopping = asyncio.Event()
+        # Containers on a host's network share a name and a process id.
+        self.name = f"{socket.gethostname()[:63]}-{os.getpid()}-{secrets.token_hex(2)}"
+        self.status = ProcessStatus(
+            self.name, list(settings.role), settings.location, __version__, time.time()
+        )
+        self.opened = asyncio.Event()  # the store's shard count is known
+        self.redis_trouble: str | None = None
+        self.redis_trouble_since = 0.0  # by time.monotonic()
+        self.before_beat: Callable[[], None] = lambda: None
+        self.on_overturned: Callable[[dict[str, str]], None] = lambda overturned: None
+        self._waiting_for_redis = 0
+
+    @property
+    def ready(self) -> bool:
+        return self.opened.is_set() and not self.redis_trouble and not self.stopping.is_set()
+
+    async def sleep(self, seconds: float) -> None:
+        """Ends early when the process is told to stop."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.stopping.wait()
+
+    async def repeat(self, step: Callable[[], Awaitable[float]]) -> None:
+        """Run `step` until told to stop, resting for as many seconds as it returns."""
+        while not self.stopping.is_set():
+            if rest := await self.persist(step):
+                await self.sleep(rest)
+
+    async def persist(self, step: Callable[[], Awaitable[T]]) -> T | None:
+        """Run `step` again until Redis lets it succeed. None if it fails when the process is stopping."""
+        try:
+            return await step()
+        except StoreUnavailable as error:
+            self._note_trouble(error)
+        self._waiting_for_redis += 1
+        try:
+            pause = FIRST_RETRY
+            while not self.stopping.is_set():
+                await self.sleep(random.uniform(pause / 2, pause))
+                pause = min(2 * pause, LONGEST_RETRY)
+                try:
+                    outcome = await step()
+                except StoreUnavailable as error:
+                    self._note_trouble(error)
+                else:
+                    if self._waiting_for_redis == 1:
+                        self._note_recovery()
+                    return outcome
+            return None
+        finally:
+            self._waiting_for_redis -= 1
+
+    async def open_store(self) -> None:
+        async def create() -> None:
+            await self.store.open(create=True)
+            self.opened.set()
+
+        await self.persist(create)
+
+    async def beat(self) -> float:
+        self.before_beat()
+        takes_checks = "worker" in self.status.roles and not self.status.aside and not self.stopping.is_set()
+        if overturned := await processes.beat(self.store, self.status, takes_checks=takes_checks):
+            self.on_overturned(overturned)
+        return HEARTBEAT
+
+    def _note_trouble(self, error: StoreUnavailable) -> None:
+        if self.redis_trouble is None:
+            self.redis_trouble_since = time.monotonic()
+            log.warning("Waiting for Redis: %s", error)
+        self.redis_trouble = str(error)
+
+    def _note_recovery(self) -> None:
+        log.info("Redis is back after %s", format_duration(time.monotonic() - self.redis_trouble_since))
+        self.redis_trouble = None

@@ -1,0 +1,158 @@
+"""Listing, searching and counting monitors, through the index that the scripts keep."""
+
+import base64
+import time
+from collections.abc import AsyncIterator
+from typing import NamedTuple
+
+from urlpulse.model.errors import BadInput, StoreUnavailable
+from urlpulse.model.text import is_printable, printable
+from urlpulse.model.view import STATES, MonitorView
+from urlpulse.store import views
+from urlpulse.store.store import Store
+
+MARK_BATCH = 200
+MAX_PAGE = 1000
+_STALE, _PENDING, _UP = (STATES.index(state) for state in ("stale", "pending", "up"))
+
+
+class Page(NamedTuple):
+    ids: list[str]
+    next: str | None  # the cursor of the page after
+
+
+async def page(
+    store: Store,
+    *,
+    state: str | None = None,
+    tag: str | None = None,
+    search: str | None = None,
+    cursor: str | None = None,
+    limit: int = 100,
+    trouble_first: bool = False,
+) -> Page:
+    """Ids by name, or by state and then name. By name, a change of state moves no monitor between pages."""
+    if state is not None and state not in STATES:
+        raise BadInput(f"'{printable(state, 20)}' is not a state; choose from {', '.join(STATES)}")
+    if not 1 <= limit <= MAX_PAGE:
+        raise BadInput(f"a page holds from 1 to {MAX_PAGE} monitors")
+    if not is_printable(tag or "") or not is_printable(search or ""):
+        return Page([], None)
+    after = _decode_cursor(cursor)
+    if not after and (state or trouble_first):
+        await mark_stale(store, seconds=None if state == "stale" else 0.05)
+    ranks = [STATES.index(state)] if state else list(range(len(STATES)))
+    text = (search or "").strip().lower().removeprefix("https://").removeprefix("http://")
+
+    # A position is an entry without its tag: a digit for the state, the label, and the id.
+    positions: list[bytes] = []
+    if trouble_first:
+        for rank in ranks:
+            digit = b"%d" % rank
+            if len(positions) <= limit and digit >= after[:1]:
+                start = after[1:] if digit == after[:1] else b""
+                positions += await _positions(store, tag, [rank], start, text, limit + 1)
+    else:
+        positions = await _positions(store, tag, ranks, after[1:], text, limit + 1)
+    ids = [position.rpartition(b"\1")[2].decode() for position in positions[:limit]]
+    more = len(positions) > limit
+    return Page(ids, base64.urlsafe_b64encode(positions[limit - 1]).decode().rstrip("=") if more else None)
+
+
+async def stream_ids(
+    store: Store, *, state: str | None = None, tag: str | None = None, search: str | None = None
+) -> AsyncIterator[list[str]]:
+    cursor = None
+    while True:
+        ids, cursor = await page(store, state=state, tag=tag, search=search, cursor=cursor, limit=500)
+        if ids:
+            yield ids
+        if not cursor:
+            return
+
+
+async def stream(
+    store: Store,
+    *,
+    state: str | None = None,
+    tag: str | None = None,
+    search: str | None = None,
+    **parts: bool,
+) -> AsyncIterator[MonitorView]:
+    """Every monitor that matches, by name, in bounded memory. `parts` are those of `views.read`."""
+    async for ids in stream_ids(store, state=state, tag=tag, search=search):
+        for view in await views.read(store, ids, **parts):
+            if state in (None, view.state):
+                yield view
+
+
+async def count(store: Store, tag: str | None = None) -> dict[str, int]:
+    """Monitors by state."""
+    unmarked = await mark_stale(store, seconds=0.05)
+    totals = [0] * len(STATES)
+    if is_printable(tag or ""):
+        for shard in store.shards:
+            totals = [a + b for a, b in zip(totals, await store.run("count", shard, tag or ""), strict=True)]
+    # Those that there was no time to mark are not up either.
+    for rank in (_UP, _PENDING):
+        moved = min(unmarked, totals[rank])
+        totals[rank] -= moved
+        totals[_STALE] += moved
+        unmarked -= moved
+    return dict(zip(STATES, totals, strict=True))
+
+
+async def tags(store: Store, limit: int = 200) -> list[str]:
+    found: set[bytes] = set()
+    for shard in store.shards:
+        found.update(await store.run("tags", shard, limit))
+    return [tag.decode(errors="replace") for tag in sorted(found)[:limit]]
+
+
+async def mark_stale(store: Store, *, seconds: float | None) -> int:
+    """Bring the index up to date with the passing of time, for at most `seconds`. Gives how many are left."""
+    deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
+    unmarked = 0
+    for shard in store.shards:
+        try:
+            while (left := await store.run("mark_stale", shard, MARK_BATCH)) and time.monotonic() < deadline:
+                pass
+        except StoreUnavailable:
+            left = await store.run("count_unmarked", shard)  # Redis may still serve reads
+        unmarked += left
+    return unmarked
+
+
+async def _positions(
+    store: Store, tag: str | None, ranks: list[int], after: bytes, text: str, limit: int
+) -> list[bytes]:
+    prefix = (tag or "").encode() + b"\0"
+    found: list[bytes] = []
+    for shard in store.shards:
+        ranges = [(b"(%s%d%s" % (prefix, rank, after), b"(%s%d" % (prefix, rank + 1)) for rank in ranks]
+        while ranges:
+            bounds = [bound for pair in ranges for bound in pair]
+            replies = await store.run("browse", shard, limit, text, len(prefix) + 2, *bounds)
+            found += [entry[len(prefix) :] for entries, _ in replies for entry in entries]
+            ranges = [
+                (b"(" + stopped, end)
+                for (_, stopped), (_, end) in zip(replies, ranges, strict=True)
+                if stopped and not _has_enough(found, stopped[len(prefix) + 1 :], limit)
+            ]
+    return sorted({position[1:]: position for position in found}.values(), key=lambda p: p[1:])[:limit]
+
+
+def _has_enough(found: list[bytes], reached: bytes, limit: int) -> bool:
+    return sum(position[1:] <= reached for position in found) >= limit
+
+
+def _decode_cursor(cursor: str | None) -> bytes:
+    if not cursor:
+        return b""
+    try:
+        position = base64.urlsafe_b64decode(cursor + "==")
+    except ValueError:
+        position = b""
+    if not position[:1].isdigit() or b"\1" not in position:
+        raise BadInput("that cursor did not come from this list")
+    return position

@@ -1,0 +1,32 @@
+#!lua
+-- A worker claims the task that it popped, and more from the same lane. Each gets a lease.
+-- ARGV: the task, how many more it has room for, the lane, the worker's name
+-- Result: now, the version of the maintenance windows, and for each task `<ticket> <id> <latency code> <record>`
+-- uses: tasks
+
+local LEASE_MARGIN = 5000
+
+local texts, room = {ARGV[2]}, tonumber(ARGV[3])
+local lane = K.queue .. ARGV[4]
+for _, queue in ipairs({lane .. ':' .. ARGV[5], lane}) do
+  if #texts <= room then
+    for _, text in ipairs(redis.call('LPOP', queue, room + 1 - #texts) or {}) do texts[#texts + 1] = text end
+  end
+end
+
+local tickets, ids = {}, {}
+for position, text in ipairs(texts) do tickets[position], ids[position] = parse_task(text) end
+local tasks, records = call_with('HMGET', K.tickets, ids), call_with('HMGET', K.monitors, ids)
+
+local reply = {now, meta[4] or ''}
+for position, id in ipairs(ids) do
+  local task = decode_task(id, tasks[position])
+  if task and task.ticket == tickets[position] and not task.claimed then
+    count_missed(task)
+    task.claimed, task.worker = true, ''
+    keep_task(task, task.timeout + LEASE_MARGIN)
+    reply[#reply + 1] = texts[position] .. ' ' .. digits(task.latency) .. ' ' .. (records[position] or '')
+  end
+end
+write_tasks()
+return reply

@@ -1,0 +1,68 @@
+#!lua
+-- The clock's step: puts monitors that are due on their queues.
+-- ARGV: the most to look at
+-- Result: milliseconds until the next one is due (0: more are due now; -1: there is none)
+-- uses: live tasks
+
+local heads, workers = {}, nil
+
+-- Tickets rise along a queue, so a task is still on it exactly when its ticket is not below the head's.
+local function still_queued(task)
+  local queue = queue_of(task)
+  if heads[queue] == nil then
+    local head = redis.call('LINDEX', queue, 0)
+    heads[queue] = head and parse_task(head) or math.huge
+  end
+  return not task.claimed and task.ticket >= heads[queue]
+end
+
+-- Who should test the word of this reporter: another location, or else another worker, or else anyone.
+local function second_opinion(reporter)
+  workers = workers or live_workers()
+  local name, location = string.match(redis.call('HGET', K.reporters, reporter) or '', '^(.*)\n(.*)$')
+  local elsewhere, beside = {}, {}
+  for _, worker in ipairs(workers) do
+    if worker.name ~= name then table.insert(worker.location == location and beside or elsewhere, worker.name) end
+  end
+  local choice = #elsewhere > 0 and elsewhere or beside
+  return #choice > 0 and choice[last_ticket % #choice + 1] or nil
+end
+
+local function meet_again(task)
+  count_missed(task)
+  if task.worker ~= '' then
+    redis.call('LREM', queue_of(task), 1, digits(task.ticket) .. ' ' .. task.id)
+    issue(task)
+  elseif still_queued(task) then
+    keep_task(task, queue_wait(task))
+  else
+    issue(task)
+  end
+end
+
+local function start(id, due, live)
+  local interval, timeout, _, _, lane, latency, avoid = struct.unpack('<I4I4I4BBI2I2', live)
+  local task = {id = id, ticket = 0, due = due, interval = interval, timeout = timeout, latency = latency,
+    counted = 0, lane = lane, claimed = false, worker = ''}
+  issue(task, avoid > 0 and second_opinion(avoid) or nil)
+end
+
+local due = redis.call('ZRANGE', K.due, '-inf', digits(now), 'BYSCORE', 'LIMIT', '0', ARGV[2], 'WITHSCORES')
+local ids = {}
+for position = 1, #due, 2 do ids[#ids + 1] = due[position] end
+local lives, tasks = call_with('HMGET', K.live, ids), call_with('HMGET', K.tickets, ids)
+
+for position, id in ipairs(ids) do
+  local task = decode_task(id, tasks[position])
+  if not is_live(lives[position]) then
+    set_aside_as_corrupt(id)
+  elseif task then
+    meet_again(task)
+  else
+    start(id, max(tonumber(due[2 * position]), 0), lives[position])
+  end
+end
+write_tasks()
+
+local next_due = redis.call('ZRANGE', K.due, '0', '0', 'WITHSCORES')[2]
+return next_due and min(max(tonumber(next_due) - now, 0), 60000) or -1

@@ -1,0 +1,109 @@
+-- Adding, editing, pausing, resuming and removing, each only if the record is still the one that the
+-- caller read. See `_Write` in store/monitors.py for a change's fields.
+
+local RETIRED_KEPT_MS = 7 * 24 * HOUR
+
+-- A task that is already on a queue stays there, void; tidy.lua clears it if no worker does.
+local function void_task(id)
+  local task = decode_task(id, redis.call('HGET', K.tickets, id))
+  redis.call('HDEL', K.tickets, id)
+  if task and not task.claimed then
+    if task.worker == '' then
+      redis.call('HSET', K.meta, 'void:' .. LANES[task.lane], digits(last_ticket))
+    else
+      redis.call('LREM', queue_of(task), 1, digits(task.ticket) .. ' ' .. id)
+    end
+  end
+end
+
+local function stop(m, state)
+  local cause = state == PAUSED and 'paused' or 'removed'
+  end_cover(m, now)
+  if m.state == DOWN then update_incident(m, now) end
+  if m.alert > 0 then
+    local alert = digits(m.alert)
+    emit(m, 'closed', alert, 'incident', alert, 'since', alert, 'ended', digits(now), 'cause', cause)
+  end
+  if m.stale_told then emit(m, 'closed', 'stale', 'cause', cause) end
+  if m.cert_told then emit(m, 'cert_cleared', 'cert', 'cause', cause) end
+  if m.state ~= state then m.since = now end
+  m.state, m.alert, m.flips, m.streak, m.avoid, m.cert_at, m.cert_stage = state, 0, 0, 0, 0, 0, 0
+  m.stale, m.stale_told, m.flapping, m.held, m.cert_told, m.unsure = false, false, false, false, false, false
+  redis.call('ZREM', K.due, m.id)
+  redis.call('ZREM', K.fresh, m.id)
+end
+
+local function restart_clock(m)
+  if m.state >= PAUSED then
+    m.state, m.since, m.verdict_at = PENDING, now, now
+  elseif now <= stale_at(m) then
+    -- Time so far counts under the old interval, and a shorter one must not make the monitor stale.
+    settle(m, now)
+    m.verdict_at = now
+  else
+    end_cover(m, now)
+  end
+  m.streak, m.avoid, m.lane = 0, 0, FAST_LANE
+end
+
+local function schedule(m, options, at_once, exists)
+  if exists then void_task(m.id) end
+  if options[6] then stop(m, PAUSED) else restart_clock(m) end
+  local was_stale = now > stale_at(m)
+  m.interval, m.timeout, m.phase, m.failures, m.recoveries = unpack(options, 1, 5)
+  if m.state == PAUSED then return end
+  -- Nor does a longer interval make an old verdict fresh again.
+  if was_stale and m.verdict_at < now then m.verdict_at = min(m.verdict_at, now - 3 * m.interval - m.timeout - 1) end
+  redis.call('ZADD', K.due, digits(at_once and now or slot_after(m, now)), m.id)
+  if m.state ~= DOWN then redis.call('ZADD', K.fresh, digits(stale_at(m)), m.id) end
+end
+
+local function apply(id, old, new, options, at_once, keep_past)
+  local m = decode_live(id, redis.call('HGET', K.live, id))
+  if old then
+    -- Without its live record, a monitor's place in the index is not known.
+    for rank = m and rank_of(m) or DOWN, m and rank_of(m) or PAUSED do index_remove(id, old, rank) end
+    redis.call('SREM', K.corrupt, id)
+  elseif m then
+    redis.call('ZREM', K.retired, id)
+  end
+  if not m then
+    m = new_live(id)
+    if old then update_incident(m, now) end
+  end
+  m.record = new or old
+  if new then
+    if options[7] or m.state == RETIRED then schedule(m, options, at_once, old) end
+    redis.call('HSET', K.monitors, id, new)
+    index_add(id, new, rank_of(m))
+  else
+    void_task(id)
+    stop(m, RETIRED)
+    redis.call('HDEL', K.monitors, id)
+    if not keep_past then return forget_past(id) end
+    redis.call('ZADD', K.retired, digits(now + RETIRED_KEPT_MS), id)
+  end
+  redis.call('HSET', K.live, id, encode_live(m))
+end
+
+local function apply_changes(changes, at_once, keep_past)
+  local overtaken = {}
+  for _, change in ipairs(changes) do
+    local id, read, new, options, sources = unpack(change)
+    local old = redis.call('HGET', K.monitors, id)
+    if (old and redis.sha1hex(old)) ~= read then
+      overtaken[#overtaken + 1] = id
+    else
+      if old or new then
+        apply(id, old, new, options, at_once, keep_past)
+      else
+        redis.call('ZREM', K.due, id)
+        redis.call('SREM', K.corrupt, id)
+      end
+      for source, digest in pairs(sources) do
+        if digest then redis.call('HSET', K.source .. source, id, digest) else redis.call('HDEL', K.source .. source, id) end
+      end
+    end
+  end
+  return overtaken
+end

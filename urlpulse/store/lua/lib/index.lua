@@ -1,0 +1,33 @@
+-- The index has one entry for each monitor, and one more for each of its tags, in lexical order:
+-- `<tag>\0<rank><label>\1<id>`. A monitor's record starts with a line for its label and one for its tags.
+
+local function rank_of(m)
+  return m.stale and STALE or m.state
+end
+
+local function index_entries(id, record, rank)
+  local label, tags = string.match(record, '^([^\n]*)\n([^\n]*)\n')
+  local rest = '\0' .. rank .. (label or '') .. '\1' .. id
+  local entries = {rest}
+  for tag in string.gmatch(tags or '', '[^,]+') do entries[#entries + 1] = tag .. rest end
+  return entries
+end
+
+local function index_add(id, record, rank)
+  for _, entry in ipairs(index_entries(id, record, rank)) do redis.call('ZADD', K.index, '0', entry) end
+end
+
+local function index_remove(id, record, rank)
+  call_with('ZREM', K.index, index_entries(id, record, rank))
+end
+
+local function record_of(m)
+  m.record = m.record or redis.call('HGET', K.monitors, m.id) or ''
+  return m.record
+end
+
+local function index_move(m, old_rank)
+  if rank_of(m) == old_rank then return end
+  index_remove(m.id, record_of(m), old_rank)
+  index_add(m.id, record_of(m), rank_of(m))
+end

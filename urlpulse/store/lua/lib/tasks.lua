@@ -1,0 +1,91 @@
+-- A task is `<ticket> <id>` on a queue. While one is out, `tickets` holds its ticket and what the
+-- clock and the worker need to know of it, so that neither has to decode more.
+
+local LANES = {[0] = 'fast', 'slow', 'down'}
+local TASK, TASK_SIZE = '<ddI4I4I2I4BB', 32
+local last_ticket = tonumber(meta[3]) or 0
+local queued, queue_order, task_writes, due_writes, missed = {}, {}, {}, {}, 0
+
+local function decode_task(id, bytes)
+  if not bytes or #bytes < TASK_SIZE then return nil end
+  local ticket, due, interval, timeout, latency, counted, lane, claimed = struct.unpack(TASK, bytes)
+  if interval < 1000 or not LANES[lane] then return nil end
+  return {id = id, ticket = ticket, due = due, interval = interval, timeout = timeout, latency = latency,
+    counted = counted,  -- missed slots that are already in the count
+    lane = lane, claimed = claimed == 1,
+    worker = string.sub(bytes, TASK_SIZE + 1)}  -- whose own queue it is on, or ''
+end
+
+local function parse_task(text)
+  local ticket, id = string.match(text, '^(%d+) (.+)$')
+  return tonumber(ticket) or 0, id or ''
+end
+
+-- The task that `text` stands for, unless its ticket is no longer the current one.
+local function current_task(text)
+  local ticket, id = parse_task(text)
+  local task = decode_task(id, redis.call('HGET', K.tickets, id))
+  return task and task.ticket == ticket and task or nil
+end
+
+local function queue_of(task)
+  return K.queue .. LANES[task.lane] .. (task.worker == '' and '' or ':' .. task.worker)
+end
+
+local function count_missed(task)
+  local passed = floor((now - task.due) / task.interval)
+  if passed > task.counted then missed, task.counted = missed + passed - task.counted, passed end
+end
+
+-- Stores the task, and has the clock look at its monitor again after `wait`.
+local function keep_task(task, wait)
+  append(task_writes, task.id, struct.pack(TASK, task.ticket, task.due, task.interval, task.timeout,
+    task.latency, task.counted, task.lane, task.claimed and 1 or 0) .. task.worker)
+  append(due_writes, digits(now + wait), task.id)
+end
+
+local function queue_wait(task)
+  return task.worker == '' and min(task.interval, 30000) or 10000
+end
+
+local function issue(task, worker)
+  last_ticket = max(last_ticket + 1, now_us)
+  task.ticket, task.claimed, task.worker = last_ticket, false, worker or ''
+  local queue = queue_of(task)
+  if not queued[queue] then
+    queued[queue] = {}
+    append(queue_order, queue, worker or '')
+  end
+  table.insert(queued[queue], digits(task.ticket) .. ' ' .. task.id)
+  keep_task(task, queue_wait(task))
+end
+
+local function write_tasks()
+  call_with('HSET', K.tickets, task_writes)
+  call_with('ZADD', K.due, due_writes)
+  for position = 1, #queue_order, 2 do
+    local queue = queue_order[position]
+    call_with('RPUSH', queue, queued[queue])
+    if queue_order[position + 1] ~= '' then redis.call('PEXPIRE', queue, 60000) end
+  end
+  if #queue_order > 0 then redis.call('HSET', K.meta, 'ticket', digits(last_ticket)) end
+  if missed > 0 then redis.call('HINCRBY', K.counts, 'missed', missed) end
+end
+
+-- A process's entry is `<alive until>\n<location, if it takes checks>\n<JSON>`.
+local function live_workers()
+  local workers, entries = {}, redis.call('HGETALL', K.processes)
+  for position = 1, #entries, 2 do
+    local alive_until, location = string.match(entries[position + 1], '^(%d+)\n([^\n]+)\n')
+    if location and tonumber(alive_until) > now then
+      workers[#workers + 1] = {name = entries[position], location = location}
+    end
+  end
+  return workers
+end
+
+local function set_aside_as_corrupt(id)
+  redis.call('SADD', K.corrupt, id)
+  redis.call('HDEL', K.tickets, id)
+  redis.call('ZADD', K.due, 'XX', digits(now + 60000), id)
+end

@@ -1,0 +1,187 @@
+#!lua
+-- Records results: state, history, incidents, events and the next slot, all at once.
+-- A result counts only with its monitor's current ticket, and uses that ticket up.
+-- ARGV: `<worker>\n<location>`, and the results as JSON (see `Report` in store/tasks.py)
+-- Result: how many counted, and {position, old state, new state} for each change of state
+-- uses: live tasks index history incidents events
+
+-- What a result says. OURS is trouble on this worker; CUT_OFF is a failure while its canary fails too.
+local IS_UP, IS_DOWN, UNKNOWN, OURS, CUT_OFF = 0, 1, 2, 3, 4
+local SLOW_MS, RECHECK_MS, FLIPS_TO_FLAP, OVERTURNED_KEPT = 1000, 1000, 5, 32
+
+-- Results name their reporter in two bytes. Numbers are used again after 65,535 workers have started.
+local function reporter_number(reporter)
+  local number = redis.call('HGET', K.reporters, reporter)
+  if number then return tonumber(number) end
+  number = (redis.call('HINCRBY', K.meta, 'reporters', 1) - 1) % 65535 + 1
+  redis.call('HDEL', K.reporters, redis.call('HGET', K.reporters, number) or '')
+  redis.call('HSET', K.reporters, reporter, number, number, reporter)
+  return number
+end
+
+local reporter
+
+local function remember(m, r)
+  local latency = floor(code_latency(r.latency) + 0.5)
+  m.recent = struct.pack(RECENT, floor(r.at / 1000), latency, r.outcome, reporter)
+    .. string.sub(m.recent, 1, (RECENT_KEPT - 1) * RECENT_SIZE)
+  m.last = r.last
+  if r.says == IS_UP then m.latency = latency end
+  if r.failure then redis.call('HSET', K.failures, m.id, r.failure) end
+end
+
+-- Counts the time up to this result. While a streak is open its time waits, for it may prove to be the other state's.
+local function account(m, r)
+  local covers = r.says <= IS_DOWN and not r.quiet
+  if r.quiet_from and m.covering and r.quiet_until > m.settled then
+    end_cover(m, min(r.quiet_from, r.at))
+    m.covering = not r.quiet and r.at <= stale_at(m)
+    m.settled = max(m.settled, min(r.quiet_until, r.at))
+  end
+  if m.covering and (not covers or r.at > stale_at(m)) then end_cover(m, r.at) end
+  if m.streak == 0 or not m.covering then settle(m, r.at) end
+  m.covering = covers
+end
+
+local function calm(m)
+  return min(10 * m.interval, HOUR)
+end
+
+local function change_state(m, r, state)
+  local was, began = m.state, m.streak_at
+  if r.quiet or (was == PENDING and state == UP) then
+    m.flips = 0
+  else
+    m.flips = began - m.since < calm(m) and min(m.flips + 1, 255) or 1
+  end
+  if was == DOWN then update_incident(m, began) end
+  m.state, m.since, m.streak, m.held = state, began, 0, state == DOWN and r.quiet
+  if state == DOWN then open_incident(m, r.reason .. '\t' .. r.detail) end
+end
+
+local function note_overturned(m, r)
+  local key = K.overturned .. m.avoid
+  if r.address and redis.call('HLEN', key) < OVERTURNED_KEPT then
+    redis.call('HSET', key, r.address, m.id)
+    redis.call('PEXPIRE', key, 60000)
+  end
+end
+
+local function judge(m, r)
+  local verdict = r.says == IS_UP and UP or DOWN
+  if verdict == UP and m.avoid > 0 and m.avoid ~= reporter then note_overturned(m, r) end
+  if verdict == m.state then
+    m.streak = 0
+  else
+    local first = m.streak == 0 or (m.state == PENDING and verdict == UP)
+    if first or r.at > stale_at(m) then m.streak_at = r.at end
+    if first then m.failer = reporter end
+    m.streak = m.streak + 1
+    local needed = verdict == DOWN and m.failures or m.state == DOWN and m.recoveries or 1
+    if m.streak >= needed then change_state(m, r, verdict) end
+  end
+  m.avoid = m.streak > 0 and verdict == DOWN and m.failer or 0
+  m.verdict_at, m.stale = max(m.verdict_at, r.at), false
+  if m.streak == 0 then settle(m, r.at) end
+  if m.held and not r.quiet and verdict == DOWN then
+    m.held = false
+    update_incident(m, 0)
+  end
+end
+
+-- Tells the channels whatever they do not know yet. Only bad news is held in maintenance.
+local function announce(m, r)
+  local settled = m.flapping and m.streak == 0 and r.at - m.since >= calm(m)
+  local cause = settled and 'settled' or ''
+  if m.state == DOWN and r.says == IS_DOWN and not r.quiet and (m.alert == 0 or settled) then
+    m.flapping = not settled and m.flips >= FLIPS_TO_FLAP
+    if m.alert == 0 then m.alert = m.since end
+    emit(m, m.flapping and 'flapping' or 'down', digits(m.alert), 'incident', digits(m.since),
+      'since', digits(m.since), 'cause', cause, 'failer', redis.call('HGET', K.reporters, m.failer) or '')
+    m.stale_told = false
+  elseif m.state == UP and m.alert > 0 and (settled or not m.flapping) then
+    local alert = digits(m.alert)
+    emit(m, 'up', alert, 'incident', alert, 'since', alert, 'ended', digits(m.since), 'cause', cause)
+    m.alert, m.flapping = 0, false
+  end
+  if settled and not m.flapping then m.flips = 0 end
+  if m.stale_told and m.state == UP and r.says == IS_UP then
+    emit(m, 'up', 'stale', 'cause', 'stale')
+    m.stale_told = false
+  end
+end
+
+local function doubt(m, r)
+  if r.says >= OURS then m.avoid = reporter end
+  -- Checks do run but say nothing. When the canary fails, the fleet's own event speaks for all monitors.
+  if m.unsure and m.state ~= DOWN and now > stale_at(m) and not (m.stale_told or r.quiet or r.says == CUT_OFF) then
+    emit(m, 'stale', 'stale', 'since', digits(m.verdict_at))
+    m.stale_told = true
+  end
+end
+
+-- The expiry that was warned of is kept, so that old and new servers behind one name warn only once.
+local function watch_certificate(m, r)
+  if r.cert_stage == 0 then
+    if m.cert_told then emit(m, 'cert_cleared', 'cert', 'cause', 'renewed') end
+    m.cert_told = false
+  elseif not r.quiet and (r.cert_stage > m.cert_stage or r.cert_at > m.cert_at) then
+    emit(m, 'cert_expiring', 'cert')
+    m.cert_told, m.cert_at, m.cert_stage = true, r.cert_at, r.cert_stage
+  end
+end
+
+local function next_due(m, r)
+  local due = slot_after(m, r.at)
+  local first_failure = r.says == IS_DOWN and m.state ~= DOWN and m.streak == 1
+  if first_failure or (r.says == OURS and not m.unsure) then due = min(due, now + RECHECK_MS) end
+  if r.quiet and m.state == DOWN and m.alert == 0 then due = min(due, r.quiet_until) end
+  return max(due, now)
+end
+
+local rows, ids = cjson.decode(ARGV[3]), {}
+for position, row in ipairs(rows) do ids[position] = row[1] end
+local tasks, lives = call_with('HMGET', K.tickets, ids), call_with('HMGET', K.live, ids)
+local used, seen, live_writes, fresh_writes, reasons, changes = {}, {}, {}, {}, {}, {}
+
+for position, row in ipairs(rows) do
+  local id, task = row[1], tasks[position]
+  local current = task and #task >= TASK_SIZE and struct.unpack('<d', task) == row[2] and not seen[id]
+  local m = current and decode_live(id, lives[position])
+  if m then
+    local r = {at = row[3], says = row[4], reason = row[5], outcome = row[6], latency = row[7], last = row[8],
+      address = row[9], cert_at = row[10], cert_stage = row[11], quiet_from = row[12], quiet_until = row[13],
+      detail = row[14], failure = row[15], quiet = row[13] and row[13] > row[3]}
+    local old_rank, was = rank_of(m), m.state
+    reporter = reporter or reporter_number(ARGV[2])
+    account(m, r)
+    remember(m, r)
+    if r.says <= IS_DOWN then
+      judge(m, r)
+      announce(m, r)
+      if m.state ~= DOWN then
+        append(fresh_writes, digits(stale_at(m)), id)
+      elseif was ~= DOWN then
+        redis.call('ZREM', K.fresh, id)
+      end
+    else
+      doubt(m, r)
+    end
+    if r.cert_at then watch_certificate(m, r) end
+    index_move(m, old_rank)
+    if rank_of(m) ~= old_rank then changes[#changes + 1] = {position, old_rank, rank_of(m)} end
+    m.lane = r.latency <= SLOW_MS and FAST_LANE or m.state == DOWN and DOWN_LANE or SLOW_LANE
+    append(due_writes, digits(next_due(m, r)), id)
+    m.unsure = r.says >= UNKNOWN
+    append(live_writes, id, encode_live(m))
+    used[#used + 1], seen[id], reasons[r.reason] = id, true, (reasons[r.reason] or 0) + 1
+  end
+end
+
+call_with('HDEL', K.tickets, used)
+call_with('HSET', K.live, live_writes)
+call_with('ZADD', K.due, due_writes)
+call_with('ZADD', K.fresh, fresh_writes)
+for reason, count in pairs(reasons) do redis.call('HINCRBY', K.counts, reason, count) end
+if #used > 0 then redis.call('HSET', K.counts, 'reported_at', digits(now)) end
+return {#used, changes}

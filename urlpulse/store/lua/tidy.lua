@@ -1,0 +1,47 @@
+#!lua flags=allow-oom
+-- Drops what has had its time: void tasks, the past of monitors that a source removed, and old incidents.
+-- ARGV: the most of each to look at
+-- Result: 1 if there is more to do, and some ids of corrupt monitors
+-- uses: tasks incidents
+
+local INCIDENTS_KEPT_MS = 400 * 86400000
+local batch, more = tonumber(ARGV[2]), 0
+
+-- Workers drop void tasks as they meet them. With no worker, the queue is turned round once instead:
+-- the tasks that still count go to its end under new tickets, which keeps tickets rising along it.
+local function drop_void_tasks(lane)
+  local mark = tonumber(redis.call('HGET', K.meta, 'void:' .. lane))
+  if not mark then return end
+  local queue, unattended = K.queue .. lane, #live_workers() == 0
+  for _ = 1, batch do
+    local head = redis.call('LINDEX', queue, 0)
+    if not head or parse_task(head) > mark then return redis.call('HDEL', K.meta, 'void:' .. lane) end
+    if not unattended then return end
+    local task = current_task(redis.call('LPOP', queue))
+    if task then issue(task) end
+  end
+  more = 1
+end
+
+local function expired(key, before)
+  local members = redis.call('ZRANGE', key, '-inf', digits(before), 'BYSCORE', 'LIMIT', '0', batch)
+  if #members == batch then more = 1 end
+  return members
+end
+
+for lane = 0, #LANES do drop_void_tasks(LANES[lane]) end
+write_tasks()
+
+for _, id in ipairs(expired(K.retired, now)) do forget_past(id) end
+
+for _, entry in ipairs(expired(K.timeline, now - INCIDENTS_KEPT_MS)) do
+  local id, start = string.match(entry, '^(.*) (%d+)$')
+  local lines, newer = incident_lines(id or ''), 0
+  while lines[newer + 1] and (tonumber(string.match(lines[newer + 1], '^%d+')) or 0) > tonumber(start) do
+    newer = newer + 1
+  end
+  keep_incidents(id or '', lines, newer)
+  redis.call('ZREM', K.timeline, entry)
+end
+
+return {more, redis.call('SRANDMEMBER', K.corrupt, 20)}

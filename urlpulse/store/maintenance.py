@@ -1,0 +1,64 @@
+"""Maintenance windows. Every shard holds them all, so a worker hears of a change from any of them."""
+
+import logging
+
+import orjson
+
+from urlpulse.model.errors import NotFound, Refused
+from urlpulse.model.maintenance import MAX_WINDOWS, Calendar, Window
+from urlpulse.model.text import printable
+from urlpulse.model.times import DAY
+from urlpulse.store.store import Store
+
+_KEPT_AFTER_END = 31 * DAY  # until a monitor with the longest interval has been checked again
+
+log = logging.getLogger(__name__)
+
+
+async def now(store: Store) -> float:
+    """The time by Redis's clock, which is the one that counts."""
+    now_ms: int = (await store.run("read", 0, ""))[0]
+    return now_ms / 1000
+
+
+async def read_calendar(store: Store, shard: int = 0) -> Calendar:
+    windows = []
+    for data in await store.connection.call("HVALS", store.keys[shard].maintenance):
+        try:
+            window = Window(**orjson.loads(data))
+            window.next_span(window.start)
+            windows.append(window)
+        except (ValueError, TypeError):
+            log.warning("a stored maintenance window is corrupt, and is ignored")
+    return Calendar(windows)
+
+
+async def list_windows(store: Store, moment: float) -> list[Window]:
+    """Those that are on or still to come, the soonest first."""
+    spans = [(window.next_span(moment), window) for window in (await read_calendar(store)).windows]
+    return [window for _, window in sorted(((s, w) for s, w in spans if s), key=lambda pair: pair[0])]
+
+
+async def add_window(store: Store, window: Window) -> None:
+    moment = await now(store)
+    windows = (await read_calendar(store)).windows
+    ended = sorted((w for w in windows if not w.next_span(moment)), key=lambda w: w.start + w.duration)
+    if len(windows) - len(ended) >= MAX_WINDOWS:
+        raise Refused(f"there are {MAX_WINDOWS} maintenance windows already; remove one first")
+    for place, old in enumerate(ended):
+        if len(windows) - place >= MAX_WINDOWS or not old.next_span(moment - _KEPT_AFTER_END):
+            await _store(store, old.id, b"")
+    await _store(store, window.id, orjson.dumps(window.to_stored()))
+
+
+async def remove_window(store: Store, window_id: str) -> None:
+    if not window_id.isascii() or not await _store(store, window_id, b""):
+        raise NotFound(f"there is no maintenance window '{printable(window_id, 40)}'")
+
+
+async def _store(store: Store, window_id: str, data: bytes) -> bool:
+    existed = False
+    for shard in store.shards:
+        key = store.keys[shard].maintenance
+        existed |= bool(await store.run("maintain", shard, key, window_id, data, durable=True))
+    return existed

@@ -1,0 +1,182 @@
+"""Changing monitors. The CLI, the API and the sources all come through `change`."""
+
+import hashlib
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import orjson
+
+from urlpulse.model.definition import BY_HAND, Definition
+from urlpulse.model.errors import BadInput, StoreUnavailable
+from urlpulse.model.monitor import Monitor, Options, monitor_id
+from urlpulse.model.options import check_together
+from urlpulse.store.records import CorruptRecord, decode_record, encode_record, options_digest
+from urlpulse.store.store import Store
+
+BATCH = 100  # a few milliseconds of Redis's time
+MOST_AT_ONCE = 500  # more than this, changed together, start at their phase
+_ATTEMPTS = 20
+
+# From a monitor's definition to its next one; None stands for no monitor. It may be called again.
+Change = Callable[[Definition | None], Definition | None]
+
+
+class Outcome(NamedTuple):
+    id: str
+    before: Definition | None
+    after: Definition | None
+    corrupt: bool = False  # there was a record, but it could not be read
+
+    @property
+    def kind(self) -> str:
+        """added, changed, removed, unchanged, or missing if there was no such monitor and is none."""
+        if self.after is None:
+            return "removed" if self.before or self.corrupt else "missing"
+        if self.before is None:
+            return "added"
+        return "unchanged" if self.before.monitor(self.id) == self.after.monitor(self.id) else "changed"
+
+
+class _Write(NamedTuple):
+    """One change as lua/lib/change.lua takes it. False stands for "none", which JSON's null cannot in Lua."""
+
+    id: str
+    read: str | bool  # SHA-1 of the record that was read
+    record: str | bool
+    options: tuple[int, int, int, int, int, bool, bool] | bool
+    sources: dict[str, str | bool]  # the digest for each source whose membership changes
+
+
+async def change(
+    store: Store,
+    changes: Mapping[str, Change],
+    *,
+    at_once: bool | None = None,
+    source: str | None = None,
+    dry_run: bool = False,
+    rewrite: bool = False,
+) -> list[Outcome]:
+    """Apply each id's change atomically. A monitor whose options stay the same is not disturbed.
+
+    On behalf of a `source`, its membership is always set right, and what is removed keeps its past for a
+    week. `rewrite` stores and schedules even what has not changed.
+    """
+    at_once = len(changes) <= MOST_AT_ONCE if at_once is None else at_once
+    outcomes: dict[str, Outcome] = {}
+    for shard, ids in store.by_shard(changes).items():
+        for start in range(0, len(ids), BATCH):
+            pending = ids[start : start + BATCH]
+            for _ in range(_ATTEMPTS):
+                _, records = await store.run("read", shard, "monitors", *pending)
+                writes = []
+                for each, record in zip(pending, records, strict=True):
+                    outcomes[each] = outcome = _decide(each, record, changes[each])
+                    if outcome.before != outcome.after or outcome.corrupt or source or rewrite:
+                        writes.append(_write(outcome, record, source, rewrite))
+                pending = [] if dry_run else await _send(store, shard, writes, at_once, bool(source))
+                if not pending:
+                    break
+            else:
+                raise StoreUnavailable(f"others keep changing monitor {pending[0]}; try again")
+    return [outcomes[each] for each in changes]
+
+
+async def add(store: Store, monitors: Sequence[Options]) -> list[Outcome]:
+    """Add by hand. For a monitor that exists, only the options given change."""
+
+    def adding(options: Options) -> Change:
+        return lambda old: _checked((old or Definition()).added(options))
+
+    return await _change_all_or_none(store, {monitor_id(options): adding(options) for options in monitors})
+
+
+async def edit(store: Store, ids: Iterable[str], options: Options, *, reset: bool = False) -> list[Outcome]:
+    """Lay options over the origin's; with `reset`, drop the earlier edits first."""
+    if "id" in options:
+        raise BadInput("a monitor's id never changes")
+
+    def editing(old: Definition | None) -> Definition | None:
+        return old and _checked((old.reset() if reset else old).edited(options))
+
+    return await _change_all_or_none(store, dict.fromkeys(ids, editing))
+
+
+async def set_paused(store: Store, ids: Iterable[str], paused: bool) -> list[Outcome]:
+    return await change(store, dict.fromkeys(ids, lambda old: old and old.edited({"paused": paused})))
+
+
+async def remove(store: Store, ids: Iterable[str]) -> list[Outcome]:
+    """Remove monitors with their past. One that a source still names comes back with its next sync."""
+    return await change(store, dict.fromkeys(ids, lambda _: None))
+
+
+async def check_now(store: Store, ids: Iterable[str]) -> list[Outcome]:
+    """Bring the next check forward to now. This also rebuilds a live record that is corrupt."""
+    ids = list(ids)
+    readable = [o.id for o in await change(store, dict.fromkeys(ids, _same), dry_run=True) if not o.corrupt]
+    return await change(store, dict.fromkeys(readable, _same), rewrite=True)
+
+
+async def members(store: Store, source: str) -> AsyncIterator[dict[str, str]]:
+    """Batches of the ids that a source names, each with the `options_digest` of what it asks for."""
+    for keys in store.keys:
+        cursor = b""
+        while cursor != b"0":
+            cursor, flat = await store.connection.call(
+                "HSCAN", keys.source(source), cursor or 0, "COUNT", 2000
+            )
+            yield {flat[at].decode(): flat[at + 1].decode() for at in range(0, len(flat), 2)}
+
+
+async def _change_all_or_none(store: Store, changes: Mapping[str, Change]) -> list[Outcome]:
+    """A trial run first, so that options which do not suit the last monitor leave the first unchanged."""
+    if len(changes) > 1:
+        await change(store, changes, dry_run=True)
+    return await change(store, changes)
+
+
+def _same(definition: Definition | None) -> Definition | None:
+    return definition
+
+
+def _checked(definition: Definition) -> Definition:
+    check_together(definition.options)
+    return definition
+
+
+def _decide(monitor_id: str, record: bytes | None, apply: Change) -> Outcome:
+    try:
+        before = None if record is None else decode_record(monitor_id, record)[1]
+    except CorruptRecord:
+        return Outcome(monitor_id, None, apply(None), corrupt=True)
+    return Outcome(monitor_id, before, apply(before))
+
+
+def _write(outcome: Outcome, record: bytes | None, source: str | None, rewrite: bool) -> _Write:
+    before, after = outcome.before, outcome.after
+    old, new = before.origins if before else {}, after.origins if after else {}
+    sources: dict[str, str | bool] = {
+        name: name in new and options_digest(new[name])
+        for name in {*old, *new, source or BY_HAND} - {BY_HAND}
+        if name == source or old.get(name) != new.get(name)
+    }
+    read = record is not None and hashlib.sha1(record, usedforsecurity=False).hexdigest()
+    if after is None:
+        return _Write(outcome.id, read, False, False, sources)
+    monitor = after.monitor(outcome.id)
+    disturbed = rewrite or before is None or before.monitor(outcome.id) != monitor
+    return _Write(outcome.id, read, encode_record(monitor, after), (*_schedule(monitor), disturbed), sources)
+
+
+def _schedule(monitor: Monitor) -> tuple[int, int, int, int, int, bool]:
+    interval, timeout = round(monitor.interval * 1000), round(monitor.timeout * 1000)
+    return interval, timeout, monitor.phase_ms, monitor.failures, monitor.recoveries, monitor.paused
+
+
+async def _send(store: Store, shard: int, writes: list[_Write], at_once: bool, keep_past: bool) -> list[str]:
+    if not writes:
+        return []
+    script = "change" if any(write.record for write in writes) else "remove"
+    payload = orjson.dumps([tuple(write) for write in writes])
+    overtaken = await store.run(script, shard, payload, int(at_once), int(keep_past), durable=True)
+    return [each.decode() for each in overtaken]

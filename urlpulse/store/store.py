@@ -1,0 +1,102 @@
+"""Opening the store, and running a script on one of its shards."""
+
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from typing import Any
+
+from urlpulse.model.errors import URLPulseError
+from urlpulse.model.text import printable
+from urlpulse.settings import Settings
+from urlpulse.store.connection import Connection, ReplyError, connect
+from urlpulse.store.keys import Keys, shard_of
+from urlpulse.store.scripts import load_script
+
+FORMAT = 1  # lua/lib/prelude.lua holds the same number
+
+
+class Store:
+    def __init__(self, connection: Connection, namespace: str, shards: int) -> None:
+        self.connection = connection
+        self.namespace = namespace
+        self.keys = [Keys(namespace, shard) for shard in range(shards)]
+        self.script = load_script
+
+    @property
+    def shards(self) -> range:
+        return range(len(self.keys))
+
+    def by_shard(self, monitor_ids: Iterable[str]) -> dict[int, list[str]]:
+        groups: dict[int, list[str]] = {}
+        for monitor_id in monitor_ids:
+            groups.setdefault(shard_of(monitor_id, len(self.keys)), []).append(monitor_id)
+        return groups
+
+    async def open(self, *, create: bool = False) -> None:
+        """Learn the shard count. Reading creates nothing, so a `status` cannot fix that count by accident."""
+        version, shards = self._meta(await self._read_meta())
+        if version is None and create:
+            version, shards = self._meta(await self._create(0))
+        if version is not None:
+            self.keys = [Keys(self.namespace, shard) for shard in range(shards)]
+
+    async def run(self, name: str, shard: int, *args: Any, durable: bool = False) -> Any:
+        """Run lua/<name>.lua. One that calls `require_store()` creates the store if Redis is empty."""
+        try:
+            return await self._run(name, shard, args, durable)
+        except ReplyError as error:
+            if not str(error).startswith(("NOSTORE", "OTHERSTORE")):
+                raise URLPulseError(f"Redis could not run '{name}': {printable(str(error), 200)}") from None
+        for part in dict.fromkeys((0, shard)):
+            _, shards = self._meta(await self._create(part))
+            if shards != len(self.keys):
+                raise URLPulseError(
+                    f"the store was created anew with --shards {shards}, not {len(self.keys)}; start again"
+                )
+        return await self._run(name, shard, args, durable)
+
+    async def _run(self, name: str, shard: int, args: tuple[Any, ...], durable: bool) -> Any:
+        keys = self.keys[shard].declared
+        return await self.connection.run_script(
+            self.script(name), keys, (len(self.keys), *args), durable=durable
+        )
+
+    async def _read_meta(self, shard: int = 0) -> Any:
+        try:
+            return await self.connection.call("HMGET", self.keys[shard].meta, "format", "shards")
+        except ReplyError:
+            raise self._foreign() from None
+
+    async def _create(self, shard: int) -> Any:
+        try:
+            await self._run("create", shard, (), durable=True)
+        except ReplyError as error:
+            if not str(error).startswith("OTHERSTORE"):
+                raise URLPulseError(
+                    f"the store needs Redis 7.0 or later, which refused it: {printable(str(error), 200)}"
+                ) from None
+        return await self._read_meta(shard)
+
+    def _meta(self, reply: list[bytes | None]) -> tuple[int | None, int]:
+        version, shards = reply
+        if version is None:
+            return None, 0
+        if not version.isdigit():
+            raise self._foreign()
+        if int(version) > FORMAT:
+            raise URLPulseError(
+                f"the store has format {int(version)}, and this URLPulse reads up to {FORMAT}; upgrade it"
+            )
+        if not shards or not shards.isdigit() or not int(shards):
+            raise self._foreign()
+        return int(version), int(shards)
+
+    def _foreign(self) -> URLPulseError:
+        return URLPulseError(f"{self.keys[0].meta} is not a URLPulse store; choose another --namespace")
+
+
+@asynccontextmanager
+async def open_store(settings: Settings) -> AsyncIterator[Store]:
+    async with connect(settings) as connection:
+        store = Store(connection, settings.namespace, settings.shards)
+        await store.open()
+        yield store

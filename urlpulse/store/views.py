@@ -1,0 +1,139 @@
+"""Reading monitors by id or URL."""
+
+import logging
+from collections.abc import Iterable, Sequence
+
+from urlpulse.model.errors import BadInput, NotFound, Refused
+from urlpulse.model.incident import incident_id
+from urlpulse.model.monitor import derive_id
+from urlpulse.model.text import printable
+from urlpulse.model.url import complete_url, mask_url, split_url
+from urlpulse.model.view import STATES, MonitorView
+from urlpulse.store import layout
+from urlpulse.store.records import CorruptRecord, decode_record, url_ids, url_tag
+from urlpulse.store.store import Store
+
+BATCH = 250
+
+log = logging.getLogger(__name__)
+
+
+async def read(
+    store: Store,
+    ids: Sequence[str],
+    *,
+    recent: bool = False,
+    history: bool = False,
+    incidents: bool = False,
+    failure: bool = False,
+) -> list[MonitorView]:
+    """Those of the monitors that exist and can be read, in the order asked for."""
+    wanted = {"monitors": True, "live": True, "history": history, "incidents": incidents, "failures": failure}
+    hashes = [name for name, wish in wanted.items() if wish]
+    views: dict[str, MonitorView] = {}
+    for shard, shard_ids in store.by_shard(ids).items():
+        for start in range(0, len(shard_ids), BATCH):
+            views |= await _read_batch(store, shard, shard_ids[start : start + BATCH], hashes, recent)
+    return [views[each] for each in ids if each in views]
+
+
+async def read_whole(store: Store, monitor_id: str) -> MonitorView:
+    for view in await read(store, [monitor_id], recent=True, history=True, incidents=True, failure=True):
+        return view
+    if await _exists(store, monitor_id):
+        raise CorruptRecord(monitor_id)
+    raise NotFound(f"there is no monitor '{printable(monitor_id, 64)}'")
+
+
+async def resolve(store: Store, references: Iterable[str], *, corrupt_too: bool = False) -> list[str]:
+    """The id that each id or URL names. A URL that several monitors share is refused."""
+    ids = []
+    for reference in references:
+        if await _exists(store, reference):
+            if not corrupt_too:
+                await read_whole(store, reference)
+            ids.append(reference)
+            continue
+        found = await _with_url(store, reference)
+        shown = printable(mask_url(reference), 100)
+        if not found:
+            raise NotFound(f"there is no monitor '{shown}'")
+        if len(found) > 1:
+            raise Refused(f"{len(found)} monitors check {shown}; name one by its id: {', '.join(found[:20])}")
+        ids += found
+    return list(dict.fromkeys(ids))
+
+
+async def _exists(store: Store, monitor_id: str) -> bool:
+    if not monitor_id.isascii():
+        return False
+    (shard,) = store.by_shard([monitor_id])
+    return bool(await store.connection.call("HEXISTS", store.keys[shard].monitors, monitor_id))
+
+
+async def _with_url(store: Store, url: str) -> list[str]:
+    try:
+        url_id = derive_id(split_url(complete_url(url)).normal)
+    except BadInput:
+        return []
+    ids, tag = [url_id], url_tag(url_id)
+    for keys in store.keys:
+        entries = await store.connection.call("ZRANGE", keys.index, f"[{tag}\0", f"({tag}\1", "BYLEX")
+        ids += [entry.rpartition(b"\1")[2].decode() for entry in entries]
+    return sorted(view.monitor.id for view in await read(store, ids) if url_id in url_ids(view.monitor))
+
+
+async def _read_batch(
+    store: Store, shard: int, ids: list[str], hashes: list[str], recent: bool
+) -> dict[str, MonitorView]:
+    now_ms, *replies = await store.run("read", shard, " ".join(hashes), *ids)
+    columns = dict(zip(hashes, replies, strict=True))
+    lives = [layout.decode_live(data) for data in columns["live"]]
+    kept = None if recent else layout.RECENT.size
+    entries = [list(layout.RECENT.iter_unpack(live.recent[:kept])) if live else [] for live in lives]
+    reporters = await _reporters(store, shard, {entry[3] for some in entries for entry in some})
+
+    views = {}
+    for place, (monitor_id, record, live) in enumerate(zip(ids, columns["monitors"], lives, strict=True)):
+        if record is None:
+            continue
+        try:
+            monitor, definition = decode_record(monitor_id, record)
+        except CorruptRecord as error:
+            log.warning("%s", error)
+            continue
+        view = views[monitor_id] = MonitorView(monitor, definition, now_ms / 1000, "stale")
+        if live:
+            _fill_state(view, live, now_ms)
+            url = monitor.shown_url
+            results = [
+                layout.decode_result(url, entry, reporters[entry[3]], b"" if older else live.last)
+                for older, entry in enumerate(entries[place])
+            ]
+            view.last = results[0] if results else None
+            view.recent = results if recent else []
+        if "history" in columns:
+            view.history = layout.decode_history(columns["history"][place], live, now_ms)
+        if "incidents" in columns:
+            view.incidents = layout.decode_incidents(monitor, columns["incidents"][place])
+        if "failures" in columns:
+            view.last_failure = layout.decode_failure(columns["failures"][place])
+    return views
+
+
+async def _reporters(store: Store, shard: int, numbers: set[int]) -> dict[int, bytes | None]:
+    reporters: dict[int, bytes | None] = {}
+    ordered = list(numbers)
+    for start in range(0, len(ordered), 1000):
+        some = ordered[start : start + 1000]
+        reporters |= zip(some, (await store.run("read", shard, "reporters", *some))[1], strict=True)
+    return reporters
+
+
+def _fill_state(view: MonitorView, live: layout.Live, now_ms: int) -> None:
+    view.state, view.since = STATES[min(live.state, len(STATES) - 1)], live.since / 1000
+    if view.state in ("up", "pending") and now_ms > live.stale_at:
+        view.state, view.since = "stale", live.stale_at / 1000
+    view.flapping = bool(live.flags & layout.FLAPPING)
+    view.stale_alert = bool(live.flags & layout.STALE_TOLD)
+    view.alert_id = incident_id(view.monitor.id, int(live.alert)) if live.alert else None

@@ -1,0 +1,57 @@
+"""Awaiting BLPOP on one lane of one shard, only while that lane has room."""
+
+from urlpulse.process import Process
+from urlpulse.store import tasks
+from urlpulse.worker.checks import Checks
+from urlpulse.worker.reports import Reports
+from urlpulse.worker.slots import Slots
+
+POP_TIMEOUT = 1.0  # BLPOP is never cancelled, so this is also how long stopping waits for it
+ASIDE_REST = 0.25
+
+
+class Intake:
+    def __init__(
+        self, process: Process, shard: int, lane: str, slots: Slots, checks: Checks, reports: Reports
+    ) -> None:
+        self._process = process
+        self._shard = shard
+        self._lane = lane
+        self._slots = slots
+        self._checks = checks
+        self._reports = reports
+        self._popped: bytes | None = None  # kept until it is claimed, even while Redis is away
+
+    async def run(self) -> None:
+        await self._process.repeat(self._step)
+        await self._process.persist(self._let_go)
+
+    async def _step(self) -> float:
+        process = self._process
+        if process.status.aside:
+            await self._let_go()
+            return ASIDE_REST
+        room = self._slots.room(self._lane)
+        if not room:
+            await self._slots.wait(self._lane)
+        elif self._popped is None:
+            self._popped = await tasks.pop(process.store, self._shard, self._lane, process.name, POP_TIMEOUT)
+        else:
+            await self._claim(self._popped, min(room, self._checks.batch))
+        return 0
+
+    async def _claim(self, popped: bytes, count: int) -> None:
+        process = self._process
+        self._slots.take(self._lane, count)  # or another lane could fill them while Redis answers
+        try:
+            claim = await tasks.claim(process.store, self._shard, self._lane, process.name, popped, count - 1)
+        finally:
+            self._slots.release(self._lane, count)
+        self._popped = None
+        self._checks.start(claim.tasks, self._lane)
+        self._reports.note_maintenance(self._shard, claim.maintenance_version)
+
+    async def _let_go(self) -> None:
+        if self._popped:
+            await tasks.hand_back(self._process.store, self._shard, [self._popped])
+            self._popped = None

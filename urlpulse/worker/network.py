@@ -1,0 +1,116 @@
+"""Telling a lost network from an outage. Failures are set aside only on evidence.
+
+The evidence is either a canary that fails too, or other workers reaching the sites that this one cannot.
+"""
+
+import asyncio
+import logging
+import time
+
+from urlpulse.model.monitor import Monitor
+from urlpulse.model.result import Result
+from urlpulse.probe import Probe
+from urlpulse.process import Process
+from urlpulse.store import index, processes, tasks, views
+
+NETWORK_REASONS = frozenset({"dns", "connect", "timeout", "local", "resolver"})
+MANY_ADDRESSES = 5
+TRIAL_TIMEOUT = 4.0
+CANARY_REST, CANARY_REUSE = 10.0, 0.25
+REVIEW_EVERY = 1.0
+
+log = logging.getLogger(__name__)
+
+
+class NetworkWatch:
+    def __init__(self, process: Process, probe: Probe) -> None:
+        self._process = process
+        self._status = process.status
+        self._probe = probe
+        url = process.settings.canary
+        self._canary = Monitor("canary", url, timeout=TRIAL_TIMEOUT, max_redirects=0) if url else None
+        self._canary_lock = asyncio.Lock()
+        self._canary_began = -CANARY_REST
+        self._unreached = 0  # checks in a row that reached nothing
+        self._overturned: dict[str, str] = {}  # address to monitor id, since the last site was reached
+        process.on_overturned = self._note_overturned
+
+    def doubts(self, result: Result) -> bool:
+        """Take note of a result. True if it may be our own network's fault, and `is_gone` can tell."""
+        if _reached(result):
+            self._unreached = 0
+            self._overturned.clear()
+            return False
+        self._unreached += 1
+        return self._status.aside or self._canary is not None
+
+    async def is_gone(self) -> bool:
+        if not (self._status.aside or self._status.canary_failing):
+            await self._try_canary(not_before=time.monotonic())
+        return self._status.aside or self._status.canary_failing
+
+    async def review(self) -> float:
+        """Step aside while the network is lost, provided that another worker can do the checks."""
+        rest = REVIEW_EVERY if self._status.canary_failing else CANARY_REST
+        await self._try_canary(not_before=time.monotonic() - rest)
+        suspect = len(self._overturned) >= MANY_ADDRESSES or self._status.aside
+        aside = False
+        if (suspect or self._status.canary_failing) and await self._another_works():
+            aside = self._status.canary_failing or await self._misses_what_others_reach()
+        if not aside and suspect:
+            self._overturned.clear()
+        if aside != self._status.aside:
+            self._status.aside = aside
+            if aside:
+                log.warning("This worker has lost its network, and leaves the checks to others")
+            else:
+                log.info("This worker takes checks again")
+            await self._process.beat()
+        if aside:
+            for shard in self._process.store.shards:
+                await tasks.hand_back_rechecks(self._process.store, shard, self._process.name)
+        return REVIEW_EVERY
+
+    def _note_overturned(self, overturned: dict[str, str]) -> None:
+        if self._unreached and len(self._overturned) < 10 * MANY_ADDRESSES:
+            self._overturned |= overturned
+
+    async def _try_canary(self, not_before: float) -> None:
+        """Make sure of a try that began at `not_before` or later. Many callers share one."""
+        if self._canary is None:
+            return
+        async with self._canary_lock:
+            if self._canary_began >= not_before:
+                return
+            await asyncio.sleep(max(self._canary_began + CANARY_REUSE - time.monotonic(), 0))
+            began = time.monotonic()
+            result = await self._probe.check(self._canary)
+            self._canary_began = began
+            failing = not _reached(result)
+            if failing and not self._status.canary_failing:
+                log.warning(
+                    "The canary fails, so sites that cannot be reached are unknown: %s", result.detail
+                )
+            elif self._status.canary_failing and not failing:
+                log.info("The canary answers again")
+            self._status.canary_failing = failing
+
+    async def _another_works(self) -> bool:
+        workers = (await processes.read_status(self._process.store)).with_role("worker")
+        return any(w.name != self._status.name and not w.aside and not w.canary_failing for w in workers)
+
+    async def _misses_what_others_reach(self) -> bool:
+        store = self._process.store
+        some_up = (await index.page(store, state="up", limit=MANY_ADDRESSES)).ids
+        ids = dict.fromkeys([*list(self._overturned.values())[:MANY_ADDRESSES], *some_up])
+        sites = [
+            # No headers and no body: a trial must not repeat a request that does something.
+            Monitor(m.id, m.url, timeout=TRIAL_TIMEOUT, max_redirects=0, resolve=m.resolve, proxy=m.proxy)
+            for m in (view.monitor for view in await views.read(store, list(ids)) if view.state == "up")
+        ]
+        results = await asyncio.gather(*map(self._probe.check, sites))
+        return bool(results) and not any(map(_reached, results))
+
+
+def _reached(result: Result) -> bool:
+    return result.http_status is not None or result.reason not in NETWORK_REASONS
