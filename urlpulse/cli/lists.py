@@ -1,0 +1,218 @@
+"""`import`, `sync`, `source` and `export`."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from urlpulse.cli import output
+from urlpulse.cli.monitor_flags import add_monitor_flags, options_of
+from urlpulse.cli.output import print_json, say, warn
+from urlpulse.cli.parser import (
+    Arguments,
+    Commands,
+    Parser,
+    add_command,
+    add_subcommands,
+    settings_of,
+    store_of,
+)
+from urlpulse.model.errors import Refused
+from urlpulse.model.options import check_together
+from urlpulse.model.text import counted, printable
+from urlpulse.model.times import format_duration, format_moment
+
+if TYPE_CHECKING:
+    from urlpulse.lists.location import Location
+    from urlpulse.sources import ListChange, ListRequest, Progress
+
+_FORMATS = "text, csv, tsv, xlsx, json, jsonl, yaml, sitemap, gatus, kuma, upptime or prometheus"
+_MARKS = {"added": ("+", "green"), "changed": ("~", "yellow"), "removed": ("-", "red")}
+_DURATIONS = ("interval", "timeout", "max_latency", "cert_warning")
+
+
+def register(commands: Commands) -> None:
+    examples = [
+        "urlpulse import sites.xlsx --dry-run",
+        "urlpulse import https://example.com/sitemap.xml --interval 10m --tag pages",
+        "urlpulse import kuma.db",
+    ]
+    parser = add_command(commands, "import", _import, "add and update monitors from a list", examples)
+    parser.add_argument("list", metavar="LIST", help="a path, an http(s) URL, or - for standard input")
+    _add_list_flags(parser)
+
+    examples = ["urlpulse sync shops.csv --dry-run", "cmdb-export | urlpulse sync cmdb=-"]
+    parser = add_command(
+        commands, "sync", _sync, "make a source equal to a list, removals included", examples
+    )
+    parser.add_argument(
+        "list", metavar="[NAME=]LIST", help="the name defaults to the file's name, or the URL"
+    )
+    parser.add_argument("--force", action="store_true", default=False, help="remove more than --max-remove")
+    _add_list_flags(parser)
+
+    source = add_subcommands(add_command(commands, "source", None, "list or remove sources"))
+    add_command(source, "list", _list_sources, "show each source's last success and present trouble")
+    parser = add_command(source, "remove", _remove_source, "remove a source, and what only it names")
+    parser.add_argument("source_name", metavar="NAME")
+
+    examples = ["urlpulse export --history > backup.jsonl", "urlpulse import backup.jsonl"]
+    parser = add_command(
+        commands, "export", _export, "print every monitor, with its secrets, for import", examples
+    )
+    parser.add_argument("--history", action="store_true", default=False, help="with results and incidents")
+    parser.add_argument("--tag", default=None, help="only monitors with this tag")
+
+
+def _add_list_flags(parser: Parser) -> None:
+    for flag, text in (
+        ("--dry-run", "show what would change"),
+        ("--strict", "change nothing if a row is bad"),
+    ):
+        parser.add_argument(flag, action="store_true", default=False, help=text)
+    parser.add_argument("--format", default=None, help=f"{_FORMATS}; by default told from the content")
+    parser.add_argument("--column", default=None, help="the name or number of the column with the URLs")
+    parser.add_argument("--sheet", default=None, help="of a workbook; by default the first with URLs")
+    add_monitor_flags(parser, without=("id",))
+
+
+async def _import(args: Arguments) -> None:
+    from urlpulse.lists.location import parse_location
+    from urlpulse.sources import import_list
+
+    request = _request(args, parse_location(args.list))
+    async with store_of(args) as store:
+        with _progress() as progress:
+            change = await import_list(
+                store, settings_of(args), request, dry_run=args.dry_run, strict=args.strict, progress=progress
+            )
+    _tell(args, change)
+
+
+async def _sync(args: Arguments) -> None:
+    from urlpulse.lists.location import parse_source
+    from urlpulse.sources import sync_list
+
+    name, location = parse_source(args.list)
+    request = _request(args, location)
+    how = {"dry_run": args.dry_run, "force": args.force, "strict": args.strict}
+    async with store_of(args) as store:
+        with _progress() as progress:
+            change = await sync_list(store, settings_of(args), name, request, **how, progress=progress)
+    _tell(args, change, f"{name}: ")
+    if change.refusal:
+        raise Refused(change.refusal)
+
+
+def _request(args: Arguments, location: "Location") -> "ListRequest":
+    from urlpulse.sources import ListRequest
+
+    defaults = options_of(args)
+    check_together(defaults)
+    return ListRequest(location, args.format and args.format.lower(), args.column, args.sheet, defaults)
+
+
+async def _list_sources(args: Arguments) -> None:
+    from urlpulse.store.sources import list_sources
+
+    async with store_of(args) as store:
+        sources = await list_sources(store)
+    if args.json:
+        for source in sources:
+            print_json(source.to_json())
+    elif sources:
+        rows: list[list[output.Cell]] = [
+            [
+                source.name,
+                f"{source.monitors:,}",
+                format_moment(source.last_success) if source.last_success else "never",
+                output.text(source.trouble, "yellow"),
+            ]
+            for source in sources
+        ]
+        output.show(output.table(["Source*", "Monitors>", "Last success", "Trouble*"], rows))
+    else:
+        say("No sources. Make one with 'urlpulse sync LIST', or run the service with --source LIST.")
+
+
+async def _remove_source(args: Arguments) -> None:
+    from urlpulse.sources import remove_source
+
+    async with store_of(args) as store:
+        with _progress() as progress:
+            change = await remove_source(store, args.source_name, progress=progress)
+    if args.json:
+        print_json(change.to_json())
+        return
+    stay = (
+        f"; {change.counts['released']:,} stay, being named elsewhere too"
+        if change.counts["released"]
+        else ""
+    )
+    say(f"Removed the source {args.source_name} and {counted(change.counts['removed'], 'monitor')}{stay}.")
+
+
+async def _export(args: Arguments) -> None:
+    from urlpulse.sources import export
+
+    count = 0
+    async with store_of(args) as store:
+        with _progress(shown=not sys.stdout.isatty()) as progress:
+            async for lines in export(store, history=args.history, tag=args.tag):
+                sys.stdout.buffer.write(b"".join(lines))
+                count += len(lines)
+                progress("Exporting", count, None)
+    sys.stdout.flush()
+    warn(f"Exported {counted(count, 'monitor')}. An export holds secrets, such as passwords and headers.")
+
+
+@contextmanager
+def _progress(*, shown: bool = True) -> Iterator["Progress"]:
+    if not (shown and sys.stderr.isatty()):
+        yield lambda step, done, total: None
+        return
+    with output.progress() as bar:
+        task = bar.add_task("Starting", total=None)
+        yield lambda step, done, total: bar.update(task, description=step, completed=done, total=total)
+
+
+def _tell(args: Arguments, change: "ListChange", subject: str = "") -> None:
+    if args.json:
+        print_json(change.to_json())
+        return
+    if change.dry_run:
+        _show_differences(change)
+    notes = change.notes
+    for label, named, count in (
+        ("Skipped", notes.skipped, notes.skipped_count),
+        ("Note on", notes.warnings, notes.warnings_count),
+    ):
+        for note in named:
+            warn(f"{label} {note['where']}: {note['why']}")
+        if count > len(named):
+            warn(f"{label} {count - len(named):,} more.")
+    say(f"{subject}{change.summary}" + (" (a dry run: nothing was changed)" if change.dry_run else ""))
+
+
+def _show_differences(change: "ListChange") -> None:
+    def line(text: str, style: str = "") -> None:
+        output.console().print(text, style=style, soft_wrap=True)
+
+    for kind, (mark, style) in _MARKS.items():
+        shown = [each for each in change.differences if each.change == kind]
+        for each in shown:
+            line(printable(f"{mark} {each.url}" + (f"  ({each.name})" if each.name else "")), style)
+            for option, (old, new) in each.options.items():
+                values = "changed" if old == new else f"{_value(option, old)} -> {_value(option, new)}"
+                line(f"    {option}: {values}")
+        if change.counts[kind] > len(shown):
+            line(f"{mark} and {change.counts[kind] - len(shown):,} more", style)
+
+
+def _value(option: str, value: Any) -> str:
+    if value is None or value in ([], {}):
+        return "none"
+    if option in _DURATIONS:
+        return format_duration(value)
+    return printable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 200)
