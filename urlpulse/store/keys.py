@@ -45,12 +45,16 @@ class Keys:
         self.index = prefix + "index"
         self.events = prefix + "events"
         self.maintenance = prefix + "maintenance"
+        self.sources = prefix + "sources"
         # One key that always exists and one that never does. While a Cluster moves the slot it then
         # answers TRYAGAIN, and so no script runs with half of the shard's keys on another node.
         self.declared = (self.meta, prefix + "absent")
 
     def queue(self, lane: str, worker: str | None = None) -> str:
         return f"{self._prefix}queue:{lane}:{worker}" if worker else f"{self._prefix}queue:{lane}"
+
+    def turn(self, work: str) -> str:
+        return f"{self._prefix}turn:{work}"
 
     def source(self, name: str) -> str:
         return f"{self._prefix}source:{name}"
