@@ -79,9 +79,10 @@ def _encoding(start: bytes) -> str:
 
 def tidy(cell: str) -> str:
     """Without what people cannot see in it."""
-    if not (cell.isascii() and cell.isprintable()):
-        cell = unicodedata.normalize("NFC", _ODD_SPACE.sub(" ", _INVISIBLE.sub("", cell)))
-    return cell.strip()
+    cell = cell.strip()
+    if cell.isascii() and cell.isprintable():
+        return cell
+    return unicodedata.normalize("NFC", _ODD_SPACE.sub(" ", _INVISIBLE.sub("", cell))).strip()
 
 
 def gunzip(file: IO[bytes], limit: int) -> IO[bytes]:

@@ -89,8 +89,9 @@ def _entry(row: Row, reading: Reading, notes: Notes) -> Entry:
         given = {name: value for name, value in given.items() if name not in exported}
         if "definition" in exported:
             exported["definition"] = _definition(exported["definition"], reading.local)
-    own = parse_options(given, local=reading.local)
-    options = {**reading.defaults, **{name: value for name, value in own.items() if value is not None}}
+    options = parse_options(given, local=reading.local)
+    if reading.defaults or None in options.values():
+        options = {**reading.defaults, **{n: value for n, value in options.items() if value is not None}}
     if len(options) > 1:
         check_together(options)
     entry_id = monitor_id(options)
@@ -116,7 +117,7 @@ def _is_first(row: Row, entry: Entry, seen: dict[str, int], notes: Notes) -> boo
     assert entry.options is not None
     # Two spellings of a URL that give one id ask for the same thing.
     compared = entry.options if "id" in row.given else {**entry.options, "url": None}
-    fingerprint = hash(orjson.dumps(compared, option=orjson.OPT_SORT_KEYS)) % 2**30
+    fingerprint = hash(orjson.dumps(compared, option=orjson.OPT_SORT_KEYS))
     if entry.id not in seen:
         seen[entry.id] = fingerprint
         notes.entries += 1

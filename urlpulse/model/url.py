@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from urlpulse.model.errors import BadInput
@@ -13,6 +14,9 @@ DEFAULT_PORTS = {"http": 80, "https": 443}
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
 _AFTER_SCHEME = re.compile(r"(?:([^/?#]*)@)?(\[[^\]/?#]*\]|[^:/?#]*)(?::([^/?#]*))?([/?][^#]*)?(?:#.*)?")
 _HOST = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?")
+_END_OF_HOST = re.compile("[/?#]")
+_OCTET = r"(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
+_IPV4 = re.compile(rf"(?:{_OCTET}\.){{3}}{_OCTET}\.?")
 _LOGIN = re.compile(r"^((?:[A-Za-z][A-Za-z0-9+.-]*://)?)([^/?#]*)@")
 
 
@@ -38,29 +42,38 @@ def complete_url(text: str) -> str:
     """The URL as written, trimmed, with `https://` before a bare host. Refuses what is no URL."""
     text = text.strip()
     if not _SCHEME.match(text):
-        bare = re.split(r"[/?#]", text, maxsplit=1)[0]
+        bare = _END_OF_HOST.split(text, maxsplit=1)[0]
         is_host = "." in bare or re.fullmatch(r"(?i:localhost)|.+:[0-9]+|\[.+\]", bare)
         if "@" in bare or not is_host:
             raise _bad(text, "is not a URL")
-        split_url(f"https://{text}", written=text)
+        try:
+            split_url(f"https://{text}")
+        except BadInput:
+            _split(f"https://{text}", written=text)  # refuses again, quoting what the user wrote
         return f"https://{text}"
     split_url(text)
     return text
 
 
-def split_url(url: str, *, written: str | None = None) -> UrlParts:
-    written = written or url
+@lru_cache(maxsize=8)  # a URL is checked, and straight away split again for its id
+def split_url(url: str) -> UrlParts:
+    return _split(url, url)
+
+
+def _split(url: str, written: str) -> UrlParts:
     if len(url) > MAX_URL_LENGTH:
         raise _bad(written, f"is longer than {MAX_URL_LENGTH} characters")
     start = _SCHEME.match(url)
-    rest = start and is_printable(url) and _AFTER_SCHEME.fullmatch(url, start.end())
+    rest = start and (url.isprintable() or is_printable(url)) and _AFTER_SCHEME.fullmatch(url, start.end())
     if not start or not rest:
         raise _bad(written, "is not a URL")
     scheme = start[1].lower()
     if scheme not in DEFAULT_PORTS:
         raise _bad(written, "is not an http or https URL")
     login, host, port, target = rest.groups()
-    if port and not (re.fullmatch(r"[0-9]{1,5}", port) and 0 < int(port) < 65536):
+    if login and "\\" in login:  # a browser ends the host there, and so would go elsewhere
+        raise _bad(written, "has a backslash before its host; write it as %5C")
+    if port and not (port.isascii() and port.isdigit() and len(port) < 6 and 0 < int(port) < 65536):
         raise _bad(written, "has no valid port")
     try:
         host = _ascii_host(host)
@@ -85,6 +98,8 @@ def mask_url(url: str) -> str:
 
 def _ascii_host(host: str) -> str:
     if host.startswith("["):
+        if "%" in host:  # a zone names an interface of one machine
+            raise ValueError(host)
         return ipaddress.IPv6Address(host[1:-1]).compressed
     if not host.isascii():
         import idna
@@ -97,8 +112,8 @@ def _ascii_host(host: str) -> str:
     host = host.lower()
     if len(host) > 254 or not _HOST.fullmatch(host):
         raise ValueError(host)
-    if host.rstrip(".").rpartition(".")[2].isdigit():
-        ipaddress.IPv4Address(host.rstrip("."))
+    if host.rstrip(".").rpartition(".")[2].isdigit() and not _IPV4.fullmatch(host):
+        raise ValueError(host)
     return host
 
 

@@ -124,10 +124,13 @@ class Sync:
     async def _compare(self, change: ListChange, members: int) -> tuple[list[bytes], int]:
         """For each batch, which entries differ from what is stored; and how many members the list names."""
         differing, named, done = [], 0, 0
+        corrupt = await sources.corrupt_ids(self.store)
         async for batch in self.listing.batches():
             ids = [entry.id for entry in batch] if members else []
             stored = await sources.member_digests(self.store, self.name, ids)
             named += len(stored)
+            for each in stored.keys() & corrupt:
+                del stored[each]
             flags = bytes(
                 options is not None and (each not in stored or stored[each] != options_digest(options))
                 for each, _, options, _ in batch

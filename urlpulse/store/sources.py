@@ -37,19 +37,19 @@ class SourceStatus:
 
 
 async def list_sources(store: Store) -> list[SourceStatus]:
-    flat = await store.connection.call("HGETALL", _records_key(store))
+    flat = await store.connection.call("HGETALL", store.keys[0].sources)
     records = sorted(zip(flat[::2], flat[1::2], strict=True))
     return [await _status(store, name.decode(errors="replace"), record) for name, record in records]
 
 
 async def read_source(store: Store, name: str) -> SourceStatus | None:
-    record = await store.connection.call("HGET", _records_key(store), name)
+    record = await store.connection.call("HGET", store.keys[0].sources, name)
     return None if record is None else await _status(store, name, record)
 
 
 async def register(store: Store, name: str) -> None:
     """Make a source known before it has members, so that an interrupted sync leaves none without a name."""
-    key = _records_key(store)
+    key = store.keys[0].sources
     if not await store.connection.call("HEXISTS", key, name):
         if await store.connection.call("HLEN", key) >= MAX_SOURCES:
             raise Refused(f"there are {MAX_SOURCES:,} sources already; remove one first")
@@ -57,17 +57,17 @@ async def register(store: Store, name: str) -> None:
 
 
 async def forget(store: Store, name: str) -> None:
-    await store.connection.call("HDEL", _records_key(store), name)
+    await store.connection.call("HDEL", store.keys[0].sources, name)
 
 
 async def record_success(store: Store, name: str, *, revision: str = "", by: str = "") -> None:
-    await store.run("source", 0, _records_key(store), name, by, "", 0, revision)
+    await store.run("source", 0, store.keys[0].sources, name, by, "", 0, revision)
 
 
 async def record_trouble(store: Store, name: str, trouble: str, *, by: str = "", held: float = 0) -> None:
     """For `held` seconds, another follower's success does not clear it."""
     await store.run(
-        "source", 0, _records_key(store), name, by, printable(trouble, 500), round(held * 1000), ""
+        "source", 0, store.keys[0].sources, name, by, printable(trouble, 500), round(held * 1000), ""
     )
 
 
@@ -84,10 +84,16 @@ async def member_digests(store: Store, name: str, ids: Iterable[str]) -> dict[st
     return digests
 
 
+async def corrupt_ids(store: Store) -> set[str]:
+    """Monitors that were set aside as unreadable, up to a number that a sync can mend at once."""
+    found = [await store.connection.call("SRANDMEMBER", keys.corrupt, 10_000) for keys in store.keys]
+    return {each.decode(errors="replace") for some in found for each in some}
+
+
 @asynccontextmanager
 async def turn(store: Store, work: str, holder: str, *, linger: float = 0) -> AsyncIterator[bool]:
     """Whether it is `holder`'s turn at this work. It stays so for the block, and `linger` seconds more."""
-    key = _turn_key(store, work)
+    key = store.keys[0].turn(work)
 
     async def hold(seconds: float) -> bool:
         return bool(await store.run("turn", 0, key, holder, round(seconds * 1000)))
@@ -119,11 +125,3 @@ async def _status(store: Store, name: str, record: bytes) -> SourceStatus:
         return SourceStatus(name, monitors, success, fields.get("trouble"), since, fields.get("revision"))
     except (ValueError, TypeError, AttributeError):
         return SourceStatus(name, monitors)
-
-
-def _records_key(store: Store) -> str:
-    return store.keys[0].meta.removesuffix("meta") + "sources"
-
-
-def _turn_key(store: Store, work: str) -> str:
-    return store.keys[0].meta.removesuffix("meta") + f"turn:{work}"
