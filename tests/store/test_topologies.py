@@ -3,7 +3,8 @@ import asyncio
 import pytest
 
 from tests.support.redis_server import RedisServer
-from tests.support.topologies import Cluster, SentinelSet, wait_for
+from tests.support.topologies import Cluster, SentinelSet
+from tests.support.waiting import wait_until
 from urlpulse.model.errors import StoreUnavailable, URLPulseError
 from urlpulse.settings import load_settings
 from urlpulse.store.connection import NotPermitted, Script, connect
@@ -120,6 +121,6 @@ async def test_a_clusters_replica_takes_over(tmp_path):
         replica = cluster.add_replica(master)
         async with connect_to(cluster.url) as redis:
             assert await redis.run_script(COUNT, ["n"], [], durable=True) == 1
-            wait_for(lambda: replica.cli("DBSIZE") == 1, "replication")
+            wait_until(lambda: replica.cli("DBSIZE") == 1)
             master.kill()
             assert await count_when_available(redis, "n") == 2

@@ -3,23 +3,14 @@
 import select
 import socket
 import threading
-import time
 from contextlib import ExitStack, contextmanager, suppress
 
 import trustme
 
 from tests.support.redis_server import PROGRAM, RedisServer, reserve_port
+from tests.support.waiting import wait_until
 
 QUICK_SYNC = ("--repl-diskless-sync-delay", "0")
-
-
-def wait_for(condition, what, timeout=60):
-    """The condition's first true value."""
-    deadline = time.monotonic() + timeout
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
-    return value
 
 
 @contextmanager
@@ -27,11 +18,11 @@ def replica_of(master, folder):
     login = ("--masterauth", master.password) if master.password else ()
     with RedisServer(folder, *QUICK_SYNC, *login, password=master.password) as replica:
         replica.cli("REPLICAOF", "127.0.0.1", master.port)
-        wait_for(lambda: replica.info("replication")["master_link_status"] == "up", "the replica")
+        wait_until(lambda: replica.info("replication")["master_link_status"] == "up")
         # A master streams to a new replica only after its first acknowledgement.
         master.cli("PUBLISH", "replication", "started")
         offset = int(master.info("replication")["master_repl_offset"])
-        wait_for(lambda: int(replica.info("replication")["slave_repl_offset"]) >= offset, "replication")
+        wait_until(lambda: int(replica.info("replication")["slave_repl_offset"]) >= offset)
         yield replica
 
 
@@ -70,11 +61,10 @@ class SentinelSet(ExitStack):
                 stack.enter_context(SentinelServer(self.folder / f"sentinel-{n}", self.master, 2, "hush-2"))
                 for n in range(3)
             ]
-            wait_for(
+            wait_until(
                 lambda: all(
                     "slaves=1,sentinels=3" in each.info("sentinel")["master0"] for each in self.sentinels
-                ),
-                "the Sentinels to meet",
+                )
             )
             self.push(stack.pop_all())
         hosts = ",".join(f"127.0.0.1:{each.port}" for each in self.sentinels)
@@ -98,9 +88,8 @@ class Cluster(ExitStack):
                 for other in self.masters:
                     node.cli("CLUSTER", "MEET", "127.0.0.1", other.port, other.bus_port)
                 self.masters.append(node)
-            wait_for(
-                lambda: all("cluster_state:ok" in node.cli("CLUSTER", "INFO") for node in self.masters),
-                "the Cluster to form",
+            wait_until(
+                lambda: all("cluster_state:ok" in node.cli("CLUSTER", "INFO") for node in self.masters)
             )
             self.push(stack.pop_all())
         login = f":{self.password}@" if self.password else ""
@@ -119,12 +108,11 @@ class Cluster(ExitStack):
         for other in self.masters:
             node.cli("CLUSTER", "MEET", "127.0.0.1", other.port, other.bus_port)
         master_id, own_id = master.cli("CLUSTER", "MYID"), node.cli("CLUSTER", "MYID")
-        wait_for(lambda: master_id in node.cli("CLUSTER", "NODES"), "the replica to meet its master")
+        wait_until(lambda: master_id in node.cli("CLUSTER", "NODES"))
         node.cli("CLUSTER", "REPLICATE", master_id)
-        wait_for(lambda: node.info("replication")["master_link_status"] == "up", "the replica")
-        wait_for(
-            lambda: all(own_id in str(each.cli("CLUSTER", "REPLICAS", master_id)) for each in self.masters),
-            "all to know the replica",
+        wait_until(lambda: node.info("replication")["master_link_status"] == "up")
+        wait_until(
+            lambda: all(own_id in str(each.cli("CLUSTER", "REPLICAS", master_id)) for each in self.masters)
         )
         return node
 

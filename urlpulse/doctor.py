@@ -1,0 +1,206 @@
+"""Looking for what will go wrong, on this machine and in Redis. Nothing here changes the store."""
+
+import os
+import ssl
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import aiodns
+
+from urlpulse.limits import files_needed, raise_file_limit
+from urlpulse.model.errors import BadInput, URLPulseError
+from urlpulse.model.fleet import FleetStatus
+from urlpulse.model.text import counted
+from urlpulse.model.times import format_duration
+from urlpulse.probe import ProbeConfig
+from urlpulse.settings import Settings
+from urlpulse.store import processes, sources
+from urlpulse.store.connection import connect
+from urlpulse.store.embedded_program import OLDEST_VERSION
+from urlpulse.store.server import Server, describe_masters
+from urlpulse.store.store import FORMAT, Store
+
+OK, UNKNOWN, WARNING, PROBLEM = "ok", "unknown", "warning", "problem"
+
+TIGHT_MEMORY, FULL_MEMORY = 0.8, 0.98
+MOST_SKEW = 60
+
+
+class Finding(NamedTuple):
+    level: str
+    topic: str
+    detail: str
+    remedy: str | None = None
+    server: str | None = None  # which master, when there are several
+
+
+async def examine(settings: Settings) -> AsyncIterator[Finding]:
+    dns_servers = ProbeConfig.from_settings(settings).dns_servers
+    try:
+        async for finding in _examine_redis(settings):
+            yield finding
+    except BadInput:
+        raise
+    except URLPulseError as error:
+        yield Finding(PROBLEM, "redis", str(error))
+    yield _file_limit(settings.concurrency)
+    yield await _dns(list(dns_servers))
+    yield _ca_store()
+
+
+async def _examine_redis(settings: Settings) -> AsyncIterator[Finding]:
+    async with connect(settings) as connection:
+        servers = await describe_masters(connection)
+        yield Finding(OK, "redis", f"{connection.address} answers")
+        for server in servers:
+            for finding in _examine_server(server):
+                yield finding._replace(server=server.name if len(servers) > 1 else None)
+
+        store = Store(connection, settings.namespace, settings.shards)
+        try:
+            await store.open()
+        except URLPulseError as error:
+            yield Finding(PROBLEM, "store", str(error))
+            return
+        status = await processes.read_status(store)
+        held = f"{counted(status.monitors, 'monitor')} in {counted(status.shards, 'shard')}"
+        yield Finding(OK, "store", f"format {FORMAT}, namespace {settings.namespace}, {held}")
+        if status.shards < len(servers):
+            yield Finding(
+                WARNING,
+                "shards",
+                f"{counted(status.shards, 'shard')} cannot use {len(servers)} masters",
+                "Create the store with more --shards; `export --history` and `import` move the monitors.",
+            )
+        for finding in _examine_fleet(status):
+            yield finding
+        for source in await sources.list_sources(store):
+            if source.trouble:
+                yield Finding(WARNING, "source", f"{source.name}: {source.trouble}")
+
+
+def _examine_server(server: Server) -> Iterator[Finding]:
+    if not server.info:
+        yield Finding(
+            UNKNOWN,
+            "server",
+            "INFO is forbidden, so its settings cannot be seen and changes do not wait for a replica",
+            "Allow INFO, or see for yourself that maxmemory-policy is noeviction and that it saves to disk.",
+        )
+        return
+    yield from (_version(server), _eviction(server), _persistence(server), _memory(server))
+    if server.info.get("role") == "slave":
+        yield Finding(PROBLEM, "replication", "this is a read-only replica", "Give the master's address.")
+
+
+def _version(server: Server) -> Finding:
+    if version := server.info.get("valkey_version"):
+        return Finding(OK, "version", f"Valkey {version}")
+    version = server.info.get("redis_version", "")
+    numbers = tuple(int(part) for part in version.split(".") if part.isdecimal())
+    if not numbers:
+        return Finding(UNKNOWN, "version", "the server does not give it", "It must be Redis 7.0 or later.")
+    if numbers < OLDEST_VERSION:
+        return Finding(PROBLEM, "version", f"Redis {version}", "Upgrade to Redis 7.0 or later, or Valkey.")
+    return Finding(OK, "version", f"Redis {version}")
+
+
+def _eviction(server: Server) -> Finding:
+    policy = server.info.get("maxmemory_policy")
+    remedy = "Set maxmemory-policy to noeviction."
+    if policy is None:
+        return Finding(UNKNOWN, "eviction", "the server does not give its policy", remedy)
+    if policy == "noeviction":
+        return Finding(OK, "eviction", policy)
+    if server.info.get("maxmemory") == "0":
+        return Finding(WARNING, "eviction", f"{policy} can drop data once maxmemory is set", remedy)
+    return Finding(PROBLEM, "eviction", f"{policy} can silently drop data when memory is full", remedy)
+
+
+def _persistence(server: Server) -> Finding:
+    remedy = "Set appendonly to yes."
+    if "err" in (server.info.get("aof_last_write_status"), server.info.get("rdb_last_bgsave_status")):
+        return Finding(PROBLEM, "persistence", "its last write to disk failed", "Look at its disk and log.")
+    if server.number("aof_enabled"):
+        return Finding(OK, "persistence", "append-only file")
+    if "save" not in server.config:
+        detail = "no append-only file is seen, and CONFIG, which would tell of snapshots, is forbidden"
+        return Finding(UNKNOWN, "persistence", detail, "Ask its provider what a restart loses.")
+    if server.config["save"]:
+        return Finding(WARNING, "persistence", "snapshots only: a crash loses all since the last", remedy)
+    return Finding(WARNING, "persistence", "none: a restart loses history and hand-added monitors", remedy)
+
+
+def _memory(server: Server) -> Finding:
+    used, cap = server.number("used_memory"), server.number("maxmemory")
+    room = cap or server.number("total_system_memory")
+    if not used or not room:
+        return Finding(UNKNOWN, "memory", "the server does not give its limit")
+    detail = f"{used / 2**20:,.0f} MB used of {room / 2**20:,.0f} MB {'allowed' if cap else 'installed'}"
+    if used < TIGHT_MEMORY * room:
+        return Finding(OK, "memory", detail)
+    remedy = f"{'Raise maxmemory' if cap else 'Add memory'}: when it is full, checks stop."
+    return Finding(PROBLEM if used >= FULL_MEMORY * room else WARNING, "memory", detail, remedy)
+
+
+def _examine_fleet(status: FleetStatus) -> Iterator[Finding]:
+    # With nothing to check yet, a fleet that has not been started is no fault.
+    vital = PROBLEM if status.monitors else WARNING
+    for role, level, loss in [
+        ("clock", vital, "no check is scheduled"),
+        ("worker", vital, "no check is run"),
+        ("notifier", WARNING, "no alert is sent"),
+    ]:
+        if running := len(status.with_role(role)):
+            yield Finding(OK, role, f"{running} running")
+        else:
+            yield Finding(level, role, f"none is running, so {loss}", f"Start one with --role {role}.")
+    if status.with_role("worker"):
+        yield from (Finding(PROBLEM, "fleet", p.detail) for p in status.problems if p.cause != "no_clock")
+    yield from (Finding(WARNING, "fleet", warning) for warning in status.warnings)
+    if len(versions := sorted({process.version for process in status.processes})) > 1:
+        yield Finding(WARNING, "fleet", f"versions {', '.join(versions)} are running", "Finish the upgrade.")
+    if (skew := abs(time.time() - status.now)) > MOST_SKEW:
+        detail = f"this machine's clock and Redis's differ by {format_duration(skew)}"
+        yield Finding(WARNING, "time", detail, "Set both right: results and certificates are dated by them.")
+
+
+def _file_limit(concurrency: int) -> Finding:
+    limit, needed = raise_file_limit(), files_needed(concurrency)
+    detail = f"the limit is {limit:,} open files, and --concurrency {concurrency} can need {needed:,}"
+    if limit >= needed:
+        return Finding(OK, "files", detail)
+    return Finding(PROBLEM, "files", detail, "Raise the hard limit (LimitNOFILE=), or lower --concurrency.")
+
+
+async def _dns(servers: list[str]) -> Finding:
+    """Asks for the root's name servers, which any resolver knows, and which names no site."""
+    resolver = ", ".join(servers) or "the system's resolver"
+    remedy = "Mend it, or name another with --dns-server."
+    try:
+        async with aiodns.DNSResolver(servers, timeout=1, tries=2) as dns:
+            await dns.query_dns(".", "NS")
+    except aiodns.error.DNSError as error:
+        code = error.args[0]
+        if code in (aiodns.error.ARES_EREFUSED, aiodns.error.ARES_ESERVFAIL):
+            return Finding(WARNING, "dns", f"{resolver} answers, but perhaps only for its own names", remedy)
+        if code not in (aiodns.error.ARES_ENOTFOUND, aiodns.error.ARES_ENODATA):
+            return Finding(PROBLEM, "dns", f"{resolver} does not answer, so checks will be unknown", remedy)
+    return Finding(OK, "dns", f"{resolver} answers")
+
+
+def _ca_store() -> Finding:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_default_certs()
+    count = context.cert_store_stats()["x509"]
+    if not count and (folder := ssl.get_default_verify_paths().capath):
+        # OpenSSL reads a folder's certificates only when it needs them, by their hashed names.
+        with suppress(OSError):
+            count = sum(Path(folder, name).exists() for name in os.listdir(folder) if name.endswith(".0"))
+    if count:
+        return Finding(OK, "ca store", f"{counted(count, 'certificate')}, {ssl.OPENSSL_VERSION}")
+    detail = "it is empty, so no HTTPS site can be trusted"
+    return Finding(PROBLEM, "ca store", detail, "Install ca-certificates, or set SSL_CERT_FILE.")
