@@ -1,0 +1,63 @@
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+EXAMPLE := docs/example-urls.txt
+URLS ?= $(EXAMPLE)
+JOBS ?= 3
+
+.PHONY: help run test lint bench lock redis test-programs clean
+
+help:
+	@echo 'make run [URLS=list.txt] [ARGS=...]  set up, and run every role on a list'
+	@echo 'make test [ARGS=...]                 set up, and run the tests'
+	@echo 'make test-programs                   install the programs without which some tests are skipped'
+	@echo 'make lint                            ruff and mypy'
+	@echo 'make bench [ARGS=...]                the benchmarks'
+	@echo 'make lock [ARGS=--upgrade]           bring requirements.lock in line with pyproject.toml'
+	@echo 'make clean                           remove the virtual environment and caches; monitors stay'
+
+run: $(VENV)/.run redis
+ifneq ($(URLS),$(EXAMPLE))
+	@# A list of your own takes the example's place.
+	@"$(BIN)/urlpulse" source remove $(notdir $(EXAMPLE)) >/dev/null 2>&1 || true
+endif
+	@echo 'Ctrl-C stops it. In another terminal, try: $(VENV)/bin/urlpulse list'
+	@exec "$(BIN)/urlpulse" --source "$(URLS)" $(ARGS)
+
+test: $(VENV)/.dev redis
+	PATH="$(BIN):$$PATH:/usr/sbin:/sbin" pytest -n $(JOBS) $(ARGS)
+
+lint: $(VENV)/.dev
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy" --strict
+
+bench: $(VENV)/.dev redis
+	PATH="$(BIN):$$PATH:/usr/sbin:/sbin" python -m bench $(ARGS)
+
+lock: $(VENV)/.made
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check uv
+	"$(BIN)/uv" pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
+		--custom-compile-command 'make lock' --output-file requirements.lock pyproject.toml $(ARGS)
+
+redis:
+	@.ci/install redis
+
+test-programs:
+	@.ci/install test-programs
+
+clean:
+	rm -rf "$(VENV)" dist .hypothesis .mypy_cache .pytest_cache .ruff_cache .schemathesis
+
+INSTALL = "$(BIN)/python" -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
+
+$(VENV)/.made:
+	@.ci/install venv "$(VENV)"
+	@touch $@
+
+$(VENV)/.run: $(VENV)/.made pyproject.toml requirements.lock
+	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/.dev: $(VENV)/.made pyproject.toml requirements.lock
+	$(INSTALL) --editable '.[dev]'
+	@touch $@ $(VENV)/.run
