@@ -10,6 +10,10 @@ from urlpulse.model.errors import URLPulseError
 from urlpulse.process import Process
 
 
+class CannotListen(URLPulseError):
+    """The address is taken, or is not this machine's."""
+
+
 def health_routes(process: Process) -> list[web.RouteDef]:
     async def alive(request: web.Request) -> web.Response:
         return web.Response(text="ok\n")
@@ -31,7 +35,7 @@ async def listening(application: web.Application, host: str, port: int) -> Async
             await web.TCPSite(runner, host, port).start()
         except OSError as error:
             why = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-            raise URLPulseError(
+            raise CannotListen(
                 f"cannot listen on {shown_host}:{port}: {why}; choose another --listen"
             ) from None
         yield f"http://{shown_host}:{runner.addresses[0][1]}"
