@@ -75,7 +75,7 @@ class Upkeep:
         """A state can be built again from its monitor's record. A record can only be reported."""
         if not corrupt_ids:
             return
-        mended = {outcome.id for outcome in await monitors.check_now(self._store, corrupt_ids)}
+        mended = {o.id for o in await monitors.check_now(self._store, corrupt_ids) if o.after}
         for monitor_id in corrupt_ids:
             shown = printable(monitor_id, 64)
             if monitor_id in mended:

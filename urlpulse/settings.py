@@ -1,5 +1,6 @@
 """Settings from flags, variables and `.env`, in that order of strength."""
 
+import codecs
 import ipaddress
 import re
 from collections.abc import Callable
@@ -62,6 +63,13 @@ def _networks(values: list[str]) -> list[str]:
     return networks
 
 
+def _url(value: str) -> str:
+    try:
+        return complete_url(value)
+    except BadInput:
+        raise BadInput("must be an http or https URL") from None  # not quoted: its path may be a secret
+
+
 def _matching(pattern: str, meaning: str) -> Callable[[str], str]:
     def check(value: str) -> str:
         if not re.fullmatch(pattern, value) or not is_printable(value):
@@ -73,7 +81,7 @@ def _matching(pattern: str, meaning: str) -> Callable[[str], str]:
 
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 Period = Annotated[float, Field(ge=0.05), BeforeValidator(parse_duration)]
-Url = Annotated[str, AfterValidator(complete_url)]
+Url = Annotated[str, AfterValidator(_url)]
 Words = Annotated[list[str], NoDecode, BeforeValidator(_words)]
 Networks = Annotated[Words, AfterValidator(_networks)]
 Namespace = Annotated[str, AfterValidator(_matching(r"[\w.:-]{1,64}", "up to 64 letters, digits or .:_-"))]
@@ -85,7 +93,6 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="URLPULSE_",
         env_file=".env",
-        env_file_encoding="utf-8-sig",
         env_ignore_empty=True,
         extra="ignore",
         hide_input_in_errors=True,
@@ -133,7 +140,8 @@ class Settings(BaseSettings):
 
 def load_settings(**flags: Any) -> Settings:
     try:
-        return Settings(**flags)
+        given: dict[str, Any] = {**flags, "_env_file_encoding": _env_file_encoding()}
+        return Settings(**given)
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         flag = FLAGS[str(first["loc"][0])]
@@ -142,3 +150,11 @@ def load_settings(**flags: Any) -> Settings:
     except (OSError, UnicodeError) as error:
         why = error.strerror or "" if isinstance(error, OSError) else "it is not UTF-8"
         raise BadInput(f".env cannot be read: {why}") from None
+
+
+def _env_file_encoding() -> str:
+    """PowerShell's `>` writes UTF-16, and Notepad may put a byte-order mark before UTF-8."""
+    if not Path(".env").is_file():
+        return "utf-8"
+    with open(".env", "rb") as file:
+        return "utf-16" if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"

@@ -1,9 +1,14 @@
 """`status`: is the fleet keeping up?"""
 
+from typing import TYPE_CHECKING
+
 from urlpulse.cli.output import Cell, print_json, show, state_text, table, text
 from urlpulse.cli.parser import Arguments, Commands, add_command, store_of
-from urlpulse.model.fleet import FleetStatus, ProcessStatus
+from urlpulse.model.fleet import ProcessStatus
 from urlpulse.model.times import format_duration
+
+if TYPE_CHECKING:
+    from urlpulse.store.overview import Overview
 
 
 def register(commands: Commands) -> None:
@@ -12,23 +17,24 @@ def register(commands: Commands) -> None:
 
 
 async def _status(args: Arguments) -> int:
-    from urlpulse.store.processes import read_status
+    from urlpulse.store.overview import read_overview
 
     async with store_of(args) as store:
-        status = await read_status(store)
+        overview = await read_overview(store)
     if args.json:
-        print_json(status.to_json())
+        print_json(overview.to_json())
     else:
-        _print(status)
-    return 1 if status.problems else 0
+        _print(overview)
+    return 1 if overview.fleet.problems else 0
 
 
-def _print(status: FleetStatus) -> None:
+def _print(overview: "Overview") -> None:
+    status = overview.fleet
     for problem in status.problems:
         show(text(f"Not keeping up. {problem.detail}", "bold red"))
     if not status.problems:
         show(text("The fleet is keeping up.", "green"))
-    for warning in status.warnings:
+    for warning in overview.warnings:
         show(text(warning, "yellow"))
 
     monitors = text(f"{status.monitors:,}")
@@ -48,6 +54,24 @@ def _print(status: FleetStatus) -> None:
         print()
         headings = ["Process*", "Roles*", "Location", "Version", "Slots>", "Checks/s>", "CPU>"]
         show(table(headings, map(_process_row, status.processes)))
+    if overview.sources:
+        rows: list[list[Cell]] = [
+            [s.name, f"{s.monitors:,}", _ago(s.last_success, status.now), text(s.trouble, "yellow")]
+            for s in overview.sources
+        ]
+        print()
+        show(table(["Source*", "Monitors>", "Last success", "Trouble*"], rows))
+    if overview.channels:
+        rows = [
+            [c.name, c.kind, f"{c.backlog:,}", _ago(c.last_success, status.now), text(c.last_error, "yellow")]
+            for c in overview.channels
+        ]
+        print()
+        show(table(["Channel*", "Kind", "Backlog>", "Last success", "Last error*"], rows))
+
+
+def _ago(moment: float | None, now: float) -> str:
+    return f"{format_duration(now - moment)} ago" if moment else "never"
 
 
 def _process_row(process: ProcessStatus) -> list[Cell]:

@@ -123,6 +123,15 @@ async def mark_stale(store: Store, *, seconds: float | None) -> int:
     return unmarked
 
 
+async def forget(store: Store, shard: int, ids: set[str]) -> None:
+    """Search out the entries of monitors whose records are too corrupt to say where those are."""
+    key, cursor = store.keys[shard].index, b""
+    while ids and cursor != b"0":
+        cursor, flat = await store.connection.call("ZSCAN", key, cursor or 0, "COUNT", 2000)
+        if entries := [entry for entry in flat[::2] if entry.rpartition(b"\1")[2].decode() in ids]:
+            await store.connection.call("ZREM", key, *entries)
+
+
 async def _positions(
     store: Store, tag: str | None, ranks: list[int], after: bytes, text: str, limit: int
 ) -> list[bytes]:

@@ -10,6 +10,7 @@ from urlpulse.model.definition import BY_HAND, Definition
 from urlpulse.model.errors import BadInput, StoreUnavailable
 from urlpulse.model.monitor import Monitor, Options, monitor_id
 from urlpulse.model.options import check_together
+from urlpulse.store import index
 from urlpulse.store.records import CorruptRecord, decode_record, encode_record, options_digest
 from urlpulse.store.store import Store
 
@@ -25,7 +26,7 @@ class Outcome(NamedTuple):
     id: str
     before: Definition | None
     after: Definition | None
-    corrupt: bool = False  # there was a record, but it could not be read
+    corrupt: bool = False  # it replaced or removed a record that could not be read
 
     @property
     def kind(self) -> str:
@@ -70,10 +71,15 @@ async def change(
                 _, records = await store.run("read", shard, "monitors", *pending)
                 writes = []
                 for each, record in zip(pending, records, strict=True):
-                    outcomes[each] = outcome = _decide(each, record, changes[each])
-                    if outcome.before != outcome.after or outcome.corrupt or source or rewrite:
-                        writes.append(_write(outcome, record, source, rewrite))
-                pending = [] if dry_run else await _send(store, shard, writes, at_once, bool(source))
+                    outcomes[each] = outcome = _decide(each, record, changes[each], source)
+                    if outcome.before != outcome.after or outcome.corrupt or source:
+                        writes.append(_write(outcome, record, source, disturb=False))
+                    elif rewrite and (outcome.after or record is None):
+                        writes.append(_write(outcome, record, source, disturb=True))
+                if dry_run:
+                    break
+                await index.forget(store, shard, {each for each in pending if outcomes[each].corrupt})
+                pending = await _send(store, shard, writes, at_once, bool(source))
                 if not pending:
                     break
             else:
@@ -107,14 +113,12 @@ async def set_paused(store: Store, ids: Iterable[str], paused: bool) -> list[Out
 
 async def remove(store: Store, ids: Iterable[str]) -> list[Outcome]:
     """Remove monitors with their past. One that a source still names comes back with its next sync."""
-    return await change(store, dict.fromkeys(ids, lambda _: None))
+    return await change(store, dict.fromkeys(ids, _removed))
 
 
 async def check_now(store: Store, ids: Iterable[str]) -> list[Outcome]:
     """Bring the next check forward to now. This also rebuilds a live record that is corrupt."""
-    ids = list(ids)
-    readable = [o.id for o in await change(store, dict.fromkeys(ids, _same), dry_run=True) if not o.corrupt]
-    return await change(store, dict.fromkeys(readable, _same), rewrite=True)
+    return await change(store, dict.fromkeys(ids, lambda old: old), rewrite=True)
 
 
 async def members(store: Store, source: str) -> AsyncIterator[dict[str, str]]:
@@ -135,8 +139,8 @@ async def _change_all_or_none(store: Store, changes: Mapping[str, Change]) -> li
     return await change(store, changes)
 
 
-def _same(definition: Definition | None) -> Definition | None:
-    return definition
+def _removed(definition: Definition | None) -> None:
+    return None
 
 
 def _checked(definition: Definition) -> Definition:
@@ -144,15 +148,17 @@ def _checked(definition: Definition) -> Definition:
     return definition
 
 
-def _decide(monitor_id: str, record: bytes | None, apply: Change) -> Outcome:
+def _decide(monitor_id: str, record: bytes | None, apply: Change, source: str | None) -> Outcome:
     try:
         before = None if record is None else decode_record(monitor_id, record)[1]
     except CorruptRecord:
-        return Outcome(monitor_id, None, apply(None), corrupt=True)
+        # It can be replaced or removed. To an edit or a pause it is as good as missing.
+        after = apply(None)
+        return Outcome(monitor_id, None, after, corrupt=bool(after or source or apply is _removed))
     return Outcome(monitor_id, before, apply(before))
 
 
-def _write(outcome: Outcome, record: bytes | None, source: str | None, rewrite: bool) -> _Write:
+def _write(outcome: Outcome, record: bytes | None, source: str | None, *, disturb: bool) -> _Write:
     before, after = outcome.before, outcome.after
     old, new = before.origins if before else {}, after.origins if after else {}
     sources: dict[str, str | bool] = {
@@ -164,7 +170,7 @@ def _write(outcome: Outcome, record: bytes | None, source: str | None, rewrite: 
     if after is None:
         return _Write(outcome.id, read, False, False, sources)
     monitor = after.monitor(outcome.id)
-    disturbed = rewrite or before is None or before.monitor(outcome.id) != monitor
+    disturbed = disturb or before is None or before.monitor(outcome.id) != monitor
     return _Write(outcome.id, read, encode_record(monitor, after), (*_schedule(monitor), disturbed), sources)
 
 

@@ -1,0 +1,115 @@
+"""The commands, as a user types them."""
+
+import csv
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.waiting import wait_until
+from urlpulse.store import monitors
+
+URL = "http://localhost/a"
+
+
+def test_a_monitor_through_its_life(urlpulse):
+    (added,) = urlpulse.json("add", URL, "--interval", "90s", "--tag", "shop", "--name", "A")
+    assert {
+        key: added[key] for key in ("url", "name", "tags", "interval", "timeout", "sources", "state", "last")
+    } == {
+        "url": URL, "name": "A", "tags": ["shop"], "interval": 90, "timeout": 10,
+        "sources": [], "state": "pending", "last": None,
+    }
+    assert urlpulse.run("add", URL).stdout.startswith("Unchanged")
+    assert urlpulse.json("--timeout", "3s", "edit", added["id"], "--unset", "name")[0]["name"] is None
+    assert urlpulse.json("pause", "--tag", "shop")[0]["state"] == "paused"
+    assert [monitor["timeout"] for monitor in urlpulse.json("list", "--state", "paused")] == [3]
+    assert urlpulse.json("resume", URL)[0]["state"] == "pending"
+    assert urlpulse.json("edit", URL, "--reset")[0]["name"] == "A"
+    assert urlpulse.json("remove", URL) == [{"id": added["id"], "url": URL, "change": "removed"}]
+    assert "no monitor" in urlpulse.run("show", URL, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("args", "why"),
+    [
+        (["add", URL, "not a url"], "'not a url' is not a URL"),
+        (["add", "ftp://me:hunter2@localhost/"], "not an http or https URL"),
+        (["add", URL, "--interval", "0"], "interval: must be from 1s"),
+        (["add", URL, "--header", "hunter2"], "'Name: value'"),
+        (["add", URL, "--method", "HEAD", "--expect-text", "x"], "HEAD"),
+        (["add", URL, URL + "b", "--id", "x"], "only one URL"),
+        (["add", URL, "--tokn=hunter2"], "unknown option --tokn"),
+        (["redis://:hunter2@localhost"], "invalid choice"),
+        (["remove"], "name a monitor"),
+        (["list", "--state", "green"], "not a state"),
+        (["report", "--month", "november"], "not a month"),
+        (["--role", "cook"], "--role: 'cook' is not a role"),
+        (["--concurrency", "0"], "--concurrency: must be greater"),
+    ],
+)
+def test_bad_input_gets_one_line_and_changes_nothing(urlpulse, redis_server, namespace, args, why):
+    done = urlpulse.run(*args, status=2)
+    assert why in done.stderr
+    assert (done.stdout, done.stderr.count("\n"), "hunter2" in done.stderr) == ("", 1, False)
+    assert redis_server.cli("KEYS", f"{namespace}:*") == []
+
+
+def test_secrets_and_markup_are_not_shown(urlpulse):
+    options = ["--header", "X-Key: hunter2", "--body", "hunter2", "--name", "[red]:smile:[/oops]"]
+    shown = urlpulse.run("add", "http://me:hunter2@localhost/a", *options).stdout
+    for args in (["list"], ["show", URL], ["report"]):
+        plain = urlpulse.run(*args).stdout
+        assert "[red]:smile:[/oops]" in plain
+        shown += plain + urlpulse.run(*args, "--json").stdout
+    assert "hunter2" not in shown
+
+
+async def test_a_long_list_is_whole_and_survives_a_closed_pipe(urlpulse, store):
+    await monitors.add(
+        store, [{"url": f"http://localhost/{number:04}/{'x' * 200}"} for number in range(1200)]
+    )
+    lines = urlpulse.run("list").stdout.splitlines()
+    assert [line.split()[2] for line in lines[1:]] == [
+        f"http://localhost/{n:04}/{'x' * 200}" for n in range(1200)
+    ]
+    pipe = subprocess.run(
+        f"'{sys.executable}' -m urlpulse list --json | head -1",
+        shell=True,
+        env=urlpulse.environment(),
+        capture_output=True,
+    )
+    assert (pipe.stdout.count(b"\n"), pipe.stderr) == (1, b"")
+
+
+def test_status_says_what_is_missing(urlpulse):
+    urlpulse.run("add", "http://127.0.0.1:1/")
+    urlpulse.start("--role", "clock")
+    wait_until(lambda: urlpulse.json("status", status=1)[0]["queued"] == 1)
+    assert "No worker is running" in urlpulse.run("status", status=1).stdout
+    urlpulse.start("--role", "worker")
+    wait_until(lambda: urlpulse.json("status", status=None)[0]["states"]["down"] == 1)
+    (status,) = urlpulse.json("status")
+    assert [status[key] for key in ("monitors", "queued", "missed", "clocks", "workers")] == [1, 0, 0, 1, 1]
+    assert "connection refused" in urlpulse.run("incidents").stdout
+
+
+def test_a_report_as_csv_starts_no_formula(urlpulse):
+    urlpulse.run("add", URL, "--name", '=HYPERLINK("x")', "--tag=@team")
+    (row,) = csv.DictReader(urlpulse.run("report", "--csv").stdout.splitlines())
+    assert (row["name"], row["uptime"], row["incidents"]) == ('\'=HYPERLINK("x")', "", "0")
+    (row,) = csv.DictReader(urlpulse.run("report", "--csv", "--by", "tag").stdout.splitlines())
+    assert (row["tag"], row["monitors"]) == ("'@team", "1")
+
+
+def test_help_has_examples_and_loads_no_heavy_library():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "urlpulse", "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "examples:" in done.stdout
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "argparse" in loaded
+    assert not loaded & {"aiohttp", "redis", "pydantic", "rich", "uvloop"}

@@ -1,0 +1,85 @@
+import pytest
+
+from urlpulse.model.errors import BadInput
+from urlpulse.model.maintenance import Calendar, Window
+from urlpulse.model.monitor import Monitor
+from urlpulse.model.report import report_span
+from urlpulse.model.times import parse_moment
+
+NOW = parse_moment("2030-03-20T12:00")
+MONITOR = Monitor("a", "http://localhost/", tags=["db"])
+
+
+def span(start, end):
+    return parse_moment(start), parse_moment(end)
+
+
+def test_a_recurring_window_keeps_its_local_time_when_the_clocks_change():
+    window = Window.plan(now=NOW, tags=["db"], cron="0 4 * * sun", timezone="Europe/Berlin", duration="1h")
+    calendar = Calendar([window])
+    for moment, expected in [
+        ("2030-03-24T02:59:59.5", None),
+        ("2030-03-24T03:00", span("2030-03-24T03:00", "2030-03-24T04:00")),
+        ("2030-03-24T03:59:59.5", span("2030-03-24T03:00", "2030-03-24T04:00")),
+        ("2030-03-24T04:00", None),
+        ("2030-03-31T02:30", span("2030-03-31T02:00", "2030-03-31T03:00")),
+        ("2030-03-24T03:30", span("2030-03-24T03:00", "2030-03-24T04:00")),
+    ]:
+        assert calendar.active(MONITOR, parse_moment(moment)) == expected
+    assert calendar.active(Monitor("b", "http://localhost/"), parse_moment("2030-03-24T03:30")) is None
+
+
+def test_a_set_time_is_in_the_given_zone_unless_it_has_an_offset():
+    for at in ("2030-04-01T09:00", "2030-04-01T00:00Z"):
+        window = Window.plan(now=NOW, monitors=["a"], at=at, timezone="Asia/Tokyo", duration="30m")
+        assert window.next_span(NOW) == span("2030-04-01T00:00", "2030-04-01T00:30")
+
+
+def test_of_overlapping_windows_the_last_to_end_holds():
+    windows = [
+        Window.plan(now=NOW, monitors=["a"], duration=60),
+        Window.plan(now=NOW, tags=["db"], duration=90),
+    ]
+    assert Calendar(windows).active(MONITOR, NOW + 1) == (NOW, NOW + 90)
+
+
+@pytest.mark.parametrize(
+    ("given", "why"),
+    [
+        ({"monitors": []}, "name the monitors"),
+        ({"duration": 0}, "must last"),
+        ({"cron": "every day"}, "not a cron schedule"),
+        ({"cron": "0 0 30 2 *"}, "not a cron schedule"),
+        ({"timezone": "../etc/passwd"}, "not a time zone"),
+        ({"timezone": "Europe"}, "not a time zone"),
+        ({"at": "tomorrow"}, "not a time"),
+        ({"at": "2020-01-01"}, "already ended"),
+    ],
+)
+def test_a_bad_window_is_refused(given, why):
+    with pytest.raises(BadInput, match=why):
+        Window.plan(now=NOW, **{"monitors": ["a"], "duration": "1h", **given})
+
+
+@pytest.mark.parametrize(
+    ("asked", "expected"),
+    [
+        ({"since": "90m"}, ("2030-03-20T10:00", "2030-03-20T12:00")),
+        ({"since": "7d", "until": "2030-03-18T01:00"}, ("2030-03-13", "2030-03-19")),
+        ({"month": "2030-02"}, ("2030-02-01", "2030-03-01")),
+        ({"month": "2030-03"}, ("2030-03-01", "2030-03-20T12:00")),
+        ({"since": "2029-06-15", "until": "2029-07-02"}, ("2029-06-01", "2029-08-01")),
+        ({"since": "9999d"}, ("2029-03-01", "2030-03-20T12:00")),
+    ],
+)
+def test_a_report_span_widens_to_what_the_history_can_tell(asked, expected):
+    assert report_span(NOW, **asked) == span(*expected)
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [{"month": "2030-13"}, {"month": "2031-01"}, {"month": "2028-01"}, {"since": "1d", "until": "2d"}],
+)
+def test_a_span_without_a_past_is_refused(asked):
+    with pytest.raises(BadInput):
+        report_span(NOW, **asked)

@@ -1,0 +1,46 @@
+import pytest
+
+from urlpulse.model.errors import BadInput
+from urlpulse.model.text import printable, spreadsheet_cell
+from urlpulse.model.times import format_duration, parse_duration
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("30", 30),
+        (1.5, 1.5),
+        ("500ms", 0.5),
+        ("5m", 300),
+        ("1h30m", 5400),
+        (" 1H 30M ", 5400),
+        ("7d", 604800),
+    ],
+)
+def test_durations_are_read(text, seconds):
+    assert parse_duration(text) == seconds
+
+
+@pytest.mark.parametrize(
+    "text", ["", "-5", "5x", "m", "1h30", "nan", "1e9", True, None, float("inf"), 10**400, "٣"]
+)
+def test_what_is_no_duration_is_refused(text):
+    with pytest.raises(BadInput, match="not a duration"):
+        parse_duration(text)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "text"),
+    [(0, "0s"), (0.25, "250ms"), (1.5, "1.5s"), (59.7, "1m"), (3605, "1h"), (90061, "1d1h")],
+)
+def test_durations_are_shown_in_their_two_largest_units(seconds, text):
+    assert format_duration(seconds) == text
+
+
+def test_text_cannot_steer_a_terminal_or_forge_a_line():
+    assert printable("a\x1b[2Jb\r\nc\u202ed\x9b") == "a [2Jb c d"
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1", "＝1"])
+def test_no_cell_starts_a_formula(text):
+    assert spreadsheet_cell(text) == "'" + text.strip()

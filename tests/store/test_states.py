@@ -1,0 +1,243 @@
+"""From results to states, incidents and events."""
+
+import pytest
+
+from urlpulse.model.definition import Definition
+from urlpulse.model.maintenance import Window
+from urlpulse.model.times import DAY
+from urlpulse.store import index, maintenance, monitors, upkeep
+from urlpulse.store.incidents import stream_incidents
+
+
+async def states_after(world, reasons):
+    states = []
+    for reason in reasons.split():
+        await world.check(reason)
+        states.append((await world.view()).state)
+    return " ".join(states)
+
+
+async def told(world):
+    return [f"{event.type}:{event.cause}" if event.cause else event.type for event in await world.events()]
+
+
+async def plan(world, duration, **given):
+    window = Window.plan(now=world.now, duration=duration, **{"monitors": ["a"], **given})
+    await maintenance.add_window(world.store, window)
+    return window
+
+
+@pytest.mark.parametrize(
+    ("options", "reasons", "states", "events"),
+    [
+        ({}, "ok ok", "up up", []),
+        ({}, "ok status ok status ok", "up up up up up", []),
+        ({}, "ok status status status ok", "up up down down up", ["down", "up"]),
+        ({}, "dns dns", "pending down", ["down"]),
+        ({}, "dns ok", "pending up", []),
+        ({}, "ok status local status", "up up up down", ["down"]),
+        ({}, "status status local ok", "pending down down up", ["down", "up"]),
+        ({"failures": 1}, "ok status", "up down", ["down"]),
+        ({"failures": 3}, "ok tls tls tls", "up up up down", ["down"]),
+        ({"failures": 1, "recoveries": 2}, "url ok url ok ok", "down down down down up", ["down", "up"]),
+    ],
+)
+async def test_results_make_states(world, options, reasons, states, events):
+    await world.add(**options)
+    assert await states_after(world, reasons) == states
+    assert await told(world) == events
+
+
+async def test_the_first_failure_is_rechecked_within_two_seconds_and_the_slots_stay(world):
+    await world.add(interval=300)
+    await states_after(world, "ok status")
+    slot = world.now
+    assert await world.due() - slot <= 2
+    await world.check()
+    assert await world.due() == pytest.approx(slot + 300, abs=1e-4)
+
+
+async def test_an_incident_runs_from_the_first_failure_to_the_first_success(world):
+    await world.add(name="Shop", recoveries=2)
+    await world.check()
+    await world.check("connect", location="paris")
+    began = world.now
+    await world.check("status", location="tokyo", address="127.0.0.7", detail="answered 500")
+    await world.check()
+    ended = world.now
+    await world.check()
+
+    (incident,) = (await world.view()).incidents
+    assert (incident.started_at, incident.ended_at, incident.reason) == (began, ended, "status")
+    down, up = await world.events()
+    assert (down.since, down.first_location, down.result.location) == (began, "paris", "tokyo")
+    assert (down.monitor.name, down.result.address, down.result.detail) == (
+        "Shop",
+        "127.0.0.7",
+        "answered 500",
+    )
+    assert (up.since, up.ended_at) == (began, ended)
+    assert down.incident_id == up.incident_id == down.alert_id == up.alert_id == incident.id
+
+
+@pytest.mark.parametrize("cause", ["paused", "removed"])
+async def test_stopping_a_monitor_that_is_down_closes_its_alert(world, cause):
+    await world.add(failures=1)
+    await world.check("status")
+    await (
+        monitors.remove(world.store, ["a"])
+        if cause == "removed"
+        else monitors.set_paused(world.store, ["a"], True)
+    )
+    assert await told(world) == ["down", f"closed:{cause}"]
+    assert [each async for each in stream_incidents(world.store, open_only=True)] == []
+
+
+async def test_silence_is_stale_with_no_process_alive_but_down_stays_down(world):
+    await world.add("a", interval=10, timeout=5)
+    await world.check()
+    await world.add("b", interval=10, failures=1)
+    await world.check("status", "b")
+    await world.wait(35)
+    assert (await world.view()).state == "up"
+    await world.wait(0.001)
+    assert [(await world.view(each)).state for each in "ab"] == ["stale", "down"]
+    assert await index.count(world.store) == {"down": 1, "stale": 1, "pending": 0, "up": 0, "paused": 0}
+    await world.check()
+    assert (await index.page(world.store, state="up")).ids == ["a"]
+
+
+async def test_a_change_of_interval_makes_no_monitor_stale_or_fresh(world):
+    await world.add(interval=3600)
+    await world.check()
+    await world.wait(1000)
+    await monitors.edit(world.store, ["a"], {"interval": 1})
+    assert (await world.view()).state == "up"
+    await world.wait(20)
+    await monitors.edit(world.store, ["a"], {"interval": 3600})
+    assert (await world.view()).state == "stale"
+    assert (await index.count(world.store))["stale"] == 1
+
+
+async def test_a_monitor_behind_a_bot_wall_is_announced_once(world):
+    await world.add()
+    assert (
+        await states_after(world, "ok ok" + " challenge" * 6 + " ok") == "up up up up up stale stale stale up"
+    )
+    assert await told(world) == ["stale", "up:stale"]
+
+
+@pytest.mark.parametrize(("last", "event"), [("ok", "up:settled"), ("status", "down:settled")])
+async def test_flapping_is_announced_once_and_again_when_it_settles(world, last, event):
+    await world.add(failures=1)
+    await states_after(world, "ok status " * 8)
+    assert await told(world) == ["down", "up", "down", "up", "flapping"]
+    assert (await world.view()).flapping
+    await states_after(world, f"{last} " * 12)
+    assert (await told(world))[5:] == [event]
+    assert len({each.alert_id for each in (await world.events())[4:]}) == 1
+    assert len((await world.view()).incidents) == 8
+
+
+async def test_outages_far_apart_are_not_flapping(world):
+    await world.add(failures=1)
+    await states_after(world, ("ok " * 11 + "status ") * 4)
+    assert await told(world) == ["down", "up"] * 3 + ["down"]
+
+
+async def test_a_certificate_warns_at_each_threshold_until_it_is_renewed(world):
+    await world.add(interval="12h")
+    expiry, days_left = int(world.now + 20 * DAY), []
+    while world.now < expiry - DAY / 2:
+        before = len(await world.events())
+        await world.check(cert_expires_at=expiry)
+        days_left += [int((expiry - world.now) / DAY) + 1] * (len(await world.events()) - before)
+    assert days_left == [14, 7, 3, 1]
+    for served in (expiry + 90 * DAY, expiry, expiry + 90 * DAY):  # one server still has the old one
+        await world.check(cert_expires_at=served)
+    assert (await told(world))[4:] == ["cert_cleared:renewed"]
+
+
+async def test_an_outage_within_maintenance_alerts_nobody(world):
+    await world.add(tags="db")
+    await world.check()
+    await plan(world, "10m", monitors=[], tags=["db"])
+    assert await states_after(world, "status status status ok") == "up down down up"
+    assert await told(world) == []
+    assert [incident.maintenance for incident in (await world.view()).incidents] == [True]
+
+
+async def test_a_site_still_down_when_maintenance_ends_alerts_then(world):
+    await world.add(interval="1d")
+    await plan(world, "10m")
+    end = world.now + 600
+    await states_after(world, "status status")
+    assert (await told(world), await world.due()) == ([], end)
+    await world.check("status")
+    assert await told(world) == ["down"]
+    assert [incident.maintenance for incident in (await world.view()).incidents] == [False]
+
+
+async def test_recovery_in_maintenance_still_ends_an_open_alert(world):
+    await world.add(failures=1)
+    await world.check("status")
+    await plan(world, "1h")
+    await world.check()
+    assert await told(world) == ["down", "up"]
+
+
+async def test_recent_results_are_the_last_32_and_say_who_made_them(world):
+    await world.add()
+    for number in range(40):
+        await world.check(worker=f"w{number}", location=f"place {number % 2}", latency_ms=number * 100 + 0.5)
+    recent = (await world.view()).recent
+    assert [result.worker for result in recent] == [f"w{number}" for number in range(39, 7, -1)]
+    assert (recent[0].at, recent[0].location, recent[0].http_status) == (world.now, "place 1", 200)
+    assert (recent[0].latency_ms, recent[-1].latency_ms) == (3900, 800.5)
+
+
+async def test_the_last_failure_keeps_its_evidence_after_recovery(world):
+    await world.add()
+    await world.check("content", evidence={"hops": [{"url": "x"}]}, cert_expires_at=2e9)
+    failed_at = world.now
+    await world.check()
+    failure = (await world.view()).last_failure
+    assert (failure.at, failure.cert_expires_at, failure.evidence) == (
+        failed_at,
+        2e9,
+        {"hops": [{"url": "x"}]},
+    )
+
+
+async def test_incidents_are_capped_and_go_after_400_days(world):
+    await world.add(failures=1)
+    for _ in range(203):
+        await world.check("status")
+        await world.check()
+    await world.check("status")
+    assert len((await world.view()).incidents) == await world.call("ZCARD", world.key("timeline")) == 200
+    await world.wait(401 * DAY)
+    while (await upkeep.tidy(world.store, 0)).more:
+        pass
+    assert [incident.ended_at for incident in (await world.view()).incidents] == [None]
+
+
+@pytest.mark.parametrize(("away", "results"), [(6 * DAY, 1), (8 * DAY, 0)])
+async def test_what_a_source_removes_keeps_its_past_for_a_week(world, away, results):
+    named = {"a": lambda _: Definition().named_by("list", {"url": "http://localhost/"})}
+    await monitors.change(world.store, named, source="list")
+    await world.check()
+    await monitors.change(world.store, {"a": lambda old: old.dropped_by("list")}, source="list")
+    await world.wait(away)
+    await upkeep.tidy(world.store, 0)
+    await monitors.change(world.store, named, source="list")
+    view = await world.view()
+    assert (view.state, len(view.recent)) == ("pending", results)
+
+
+async def test_removing_by_hand_leaves_nothing_of_the_monitor(world):
+    await world.add(failures=1, tags="x", interval="1h")
+    await states_after(world, "ok status status ok")
+    await monitors.remove(world.store, ["a"])
+    left = {key.decode().rpartition(":")[2] for key in await world.call("KEYS", world.key("*"))}
+    assert left == {"meta", "counts", "events", "reporters", "time"}

@@ -1,0 +1,94 @@
+"""Real clock and worker processes against a real server."""
+
+import json
+
+import psutil
+
+from tests.support.site import HANG
+from tests.support.waiting import wait_until
+
+
+def states(urlpulse):
+    return {monitor["url"].rpartition("/")[2]: monitor["state"] for monitor in urlpulse.json("list")}
+
+
+def test_a_site_goes_down_and_comes_back_and_only_that_is_logged(urlpulse, site):
+    urlpulse.start("--role", "clock")
+    worker = urlpulse.start("--role", "worker", "--location", "paris", "--log-format", "json")
+    urlpulse.run("add", site.url("/a"), "--interval", "1s")
+    wait_until(lambda: site.count("/a") >= 3)
+    site.answers["/a"] = 503
+    worker.wait_for_log("is down")
+    site.answers["/a"] = 200
+    wait_until(lambda: worker.log.count("is up") == 2)
+
+    (shown,) = urlpulse.json("show", site.url("/a"))
+    assert (shown["state"], shown["last"]["location"], shown["last_failure"]["http_status"]) == (
+        "up",
+        "paris",
+        503,
+    )
+    assert [incident["reason"] for incident in shown["incidents"]] == ["status"]
+    assert "503" in urlpulse.run("show", site.url("/a")).stdout
+    assert [json.loads(line).get("state") for line in worker.log.splitlines()] == [None, "up", "down", "up"]
+
+
+def test_concurrency_is_a_hard_cap(urlpulse, site):
+    paths = [f"/{number}" for number in range(30)]
+    site.delays = dict.fromkeys(paths, 0.15)
+    urlpulse.run("add", *map(site.url, paths), "--interval", "1d")
+    urlpulse.start("--role", "clock,worker", "--concurrency", "4")
+    wait_until(lambda: set(states(urlpulse).values()) == {"up"})
+    assert site.most_open == 4
+
+
+def test_hanging_sites_cannot_fill_the_pool(urlpulse, site):
+    hanging = [f"/hang{number}" for number in range(12)]
+    site.answers = dict.fromkeys(hanging, HANG)
+    urlpulse.run("add", *map(site.url, hanging), "--timeout", "300s", "--interval", "1d")
+    urlpulse.run("add", site.url("/well"), "--interval", "1s")
+    urlpulse.start("--role", "clock,worker", "--concurrency", "8")
+    wait_until(lambda: site.count("/well") >= 3 and all(map(site.count, hanging)) and site.open_now == 5)
+    assert states(urlpulse) == {"well": "up", **{path[1:]: "pending" for path in hanging}}
+    assert urlpulse.json("status", status=None)[0]["queues"]["slow"]["depth"] >= 6
+
+
+def test_a_slow_site_is_up_and_is_asked_once(urlpulse, site):
+    site.delays["/slow"] = 1.4
+    urlpulse.run("add", site.url("/slow"), "--interval", "30d")
+    urlpulse.start("--role", "clock,worker").wait_for_log("is up")
+    assert site.count("/slow") == 1
+    assert urlpulse.json("list")[0]["last"]["latency_ms"] >= 1400
+
+
+def test_sigterm_finishes_what_it_can_and_hands_back_the_rest(urlpulse, site):
+    site.delays["/quick"], site.answers["/hang"] = 1.5, HANG
+    urlpulse.run("add", site.url("/quick"), site.url("/hang"), "--interval", "30d", "--timeout", "300s")
+    service = urlpulse.start("--role", "clock,worker", "--grace", "3s")
+    wait_until(lambda: site.count("/quick") and site.count("/hang"))
+    assert service.stop() == 0
+    assert states(urlpulse) == {"quick": "up", "hang": "pending"}
+    (status,) = urlpulse.json("status", status=1)
+    assert (status["queued"], status["workers"]) == (1, 0)
+
+
+def test_maintenance_reaches_a_running_worker(urlpulse, site):
+    service = urlpulse.start("--role", "clock,worker")
+    urlpulse.run("add", site.url("/a"), "--interval", "1s", "--tag", "db")
+    (window,) = urlpulse.json("maintenance", "add", "--tag", "db", "--for", "1h")
+    site.answers["/a"] = 500
+    service.wait_for_log("is down")
+    assert urlpulse.json("incidents", "--open")[0]["maintenance"] is True
+    urlpulse.run("maintenance", "remove", window["id"])
+    wait_until(lambda: urlpulse.json("incidents", "--open")[0]["maintenance"] is False)
+
+
+def test_processes_are_replaced_and_end_with_their_parent(urlpulse):
+    parent = urlpulse.start("--role", "worker", "--processes", "2")
+    wait_until(lambda: parent.log.count(" runs worker") == 2)
+    (child,) = psutil.Process(parent.pid).children()
+    child.kill()
+    wait_until(lambda: parent.log.count(" runs worker") == 3)
+    parent.kill()
+    wait_until(lambda: "Stopping" in parent.log)
+    wait_until(lambda: urlpulse.json("status", status=1)[0]["workers"] == 0)

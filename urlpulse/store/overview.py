@@ -1,0 +1,38 @@
+"""All that `status` and the dashboard say of the fleet: its processes and queues, sources and channels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from urlpulse.model.fleet import FleetStatus
+from urlpulse.store.channels import ChannelStatus, list_channels
+from urlpulse.store.processes import read_status
+from urlpulse.store.sources import SourceStatus, list_sources
+from urlpulse.store.store import Store
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    fleet: FleetStatus
+    sources: list[SourceStatus]
+    channels: list[ChannelStatus]
+
+    @property
+    def warnings(self) -> list[str]:
+        if self.channels and not self.fleet.with_role("notifier"):
+            return [
+                *self.fleet.warnings,
+                "No notifier is running, so alerts wait; start one with --role notifier.",
+            ]
+        return self.fleet.warnings
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            **self.fleet.to_json(),
+            "warnings": self.warnings,
+            "sources": [source.to_json() for source in self.sources],
+            "channels": [channel.to_json() for channel in self.channels],
+        }
+
+
+async def read_overview(store: Store) -> Overview:
+    return Overview(await read_status(store), await list_sources(store), await list_channels(store))
