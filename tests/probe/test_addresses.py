@@ -9,7 +9,7 @@ import pytest
 from tests.support.dns_server import NXDOMAIN, REFUSED, SERVFAIL, SILENT
 from tests.support.sites import monitor, redirect, refusing_port, reply, silent_port
 from urlpulse.model.errors import BadInput
-from urlpulse.probe import Probe, ProbeConfig, resolver
+from urlpulse.probe import Probe, ProbeConfig, dns_channel, resolver
 from urlpulse.probe.policy import AddressPolicy
 
 
@@ -91,7 +91,7 @@ async def test_a_move_is_seen_once_the_ttl_has_passed(short, serve, check, dns):
 
 async def test_the_caches_are_bounded(dns, monkeypatch):
     monkeypatch.setattr(resolver, "MAX_CACHED_NAMES", 10)
-    monkeypatch.setattr(resolver, "_LOOKUPS_PER_CHANNEL", 7)
+    monkeypatch.setattr(dns_channel, "MAX_LOOKUPS", 7)
     dns.otherwise = ["127.0.0.1"]
     names = resolver.Resolver([dns.address])
     deadline = time.monotonic() + 30
@@ -130,6 +130,13 @@ async def test_a_resolver_that_has_just_died_is_not_vouched_for_by_a_cache(serve
     assert (await check("http://bad.test")).reason == "dns"
     dns.records.clear()
     assert (await check("http://next.test", timeout=1)).reason == "resolver"
+
+
+async def test_a_question_lost_in_the_resolvers_outage_is_not_held_against_the_site(check, dns):
+    dns.otherwise = SILENT
+    assert (await check("http://site.test", timeout=4.5)).reason == "resolver"
+    dns.otherwise, dns.records["site.test"] = NXDOMAIN, SILENT
+    assert (await check("http://site.test", timeout=1)).reason == "resolver"
 
 
 async def test_a_resolver_that_is_not_there_is_our_trouble(check, dns):

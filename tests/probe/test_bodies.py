@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import json
+import random
 import sys
 import zlib
 
@@ -133,6 +134,20 @@ async def test_no_pattern_can_stall_the_probe(serve, check):
     assert (await check(site.url, expect_json="$[?match(@, '(a|aa)+')]")).reason == "content"
 
 
+async def test_a_costly_pattern_holds_up_no_other_check(serve, check):
+    noise = "".join(random.Random(1).choices("ab", k=400_000)).encode()
+    site = await serve(
+        {
+            "/": reply(noise),
+            "/short": reply(gzip.compress(b"a" * 901 + b"c"), headers=["Content-Encoding: gzip"]),
+        }
+    )
+    assert (await check(site.url + "/short", expect_regex="a[ab]{900}c")).reason == "ok"
+    assert (await check(site.url + "/short", expect_regex="b[ab]{900}c")).reason == "content"
+    # Matching takes seconds. The timeout can end the check only if the loop keeps running meanwhile.
+    assert (await check(site.url, expect_regex="a[ab]{900}c", timeout="500ms")).reason == "limit"
+
+
 async def test_a_query_that_explodes_is_given_up(serve, check):
     site = await serve(reply(b"[[1,2]," * 90 + b"0" + b"]" * 90))
     assert (await check(site.url, expect_json="$..*..*..*..*..*..*..none")).reason == "limit"
@@ -222,6 +237,7 @@ async def test_a_stream_without_end_is_judged_without_its_end(serve, check):
         (stream(b"fatal"), {"reject_text": "fatal"}, "content"),
         (stream(), {"expect_text": "ready", "timeout": 1.5}, "timeout"),
         (stream(then=None, head=events), {}, "ok"),
+        (stream(bytes(500_000) + b"ready", then=None, head=events), {"expect_text": "ready"}, "ok"),
         (stream(b"data: ready", then=None, head=events), {"expect_text": "ready"}, "ok"),
     ]
     results = await asyncio.gather(

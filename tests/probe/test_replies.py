@@ -2,6 +2,8 @@
 
 import asyncio
 import shutil
+import socket
+import struct
 
 import pytest
 
@@ -200,3 +202,21 @@ async def test_a_bot_wall_is_unknown_unless_its_answer_was_expected(
 ):
     site = await serve(reply(status=status, headers=[header]))
     assert (await check(site.url, **options)).reason == reason
+
+
+@pytest.mark.parametrize(("missing", "reason"), [(0, "ok"), (1, "protocol")])
+async def test_what_came_together_with_a_reset_is_read(missing, reason, check):
+    def answer_and_reset():
+        connection, _ = listener.accept()
+        with connection:
+            connection.recv(65536)
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            connection.sendall(reply(b"x" * 1000)[: -missing or None])
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        checking = asyncio.create_task(check(f"http://127.0.0.1:{listener.getsockname()[1]}", timeout=5))
+        for _ in range(20):  # turns of the loop, in which the request is sent
+            await asyncio.sleep(0.005)
+        listener.settimeout(5)
+        answer_and_reset()  # on the loop's own thread, so that the probe sees both at once
+        assert (await checking).reason == reason

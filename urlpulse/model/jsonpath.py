@@ -1,5 +1,6 @@
 """RFC 9535 queries, with bounds on the time that a site's document can make them take."""
 
+import threading
 import time
 from typing import Any
 
@@ -23,7 +24,7 @@ class _Pattern(FilterFunction):
         self._method = method
 
     def __call__(self, text: object, pattern: object) -> bool:
-        _ENVIRONMENT.count_step()
+        _METER.count_step()
         if not isinstance(text, str) or not isinstance(pattern, str):
             return False
         try:
@@ -32,7 +33,7 @@ class _Pattern(FilterFunction):
             return False
 
 
-class _Environment(JSONPathEnvironment):
+class _Meter(threading.local):
     deadline = 0.0
     _steps = 0
 
@@ -41,12 +42,15 @@ class _Environment(JSONPathEnvironment):
         if self._steps % 64 == 0 and time.thread_time() > self.deadline:
             raise TooMuchWork
 
+
+class _Environment(JSONPathEnvironment):
     @property
     def max_recursion_depth(self) -> int:  # type: ignore[override]
-        self.count_step()  # the library asks at every node that `..` visits
+        _METER.count_step()  # the library asks at every node that `..` visits
         return _MAX_DEPTH
 
 
+_METER = _Meter()
 _ENVIRONMENT = _Environment()
 _ENVIRONMENT.function_extensions.update(match=_Pattern("fullmatch"), search=_Pattern("search"))
 
@@ -59,11 +63,11 @@ def compile_path(text: str) -> JSONPathQuery | None:
 
 
 def select(path: JSONPathQuery, document: Any) -> list[Any]:
-    _ENVIRONMENT.deadline = time.thread_time() + _MAX_CPU_SECONDS
+    _METER.deadline = time.thread_time() + _MAX_CPU_SECONDS
     values = []
     try:
         for node in path.finditer(document):
-            _ENVIRONMENT.count_step()
+            _METER.count_step()
             values.append(node.value)
     except (JSONPathError, RecursionError):
         raise TooMuchWork from None

@@ -1,20 +1,16 @@
 """Judging the last reply of a check, reading no more of it than that takes."""
 
-import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from http import HTTPStatus
 
 from urlpulse.model.monitor import Monitor
 from urlpulse.model.rules import parse_statuses
 from urlpulse.model.url import UrlParts
-from urlpulse.probe.content import judge_content, needs_body
-from urlpulse.probe.decoding import inflate, to_text
+from urlpulse.probe.body import BodyJudge
 from urlpulse.probe.failure import BrokenRule, Failure
 from urlpulse.probe.location import wire_url
 from urlpulse.probe.reply import Reply
-from urlpulse.probe.spool import Budget, Spool
 
-_STEADY_AFTER = 1.0  # a body of no stated length that still flows after this long may never end
 _CHALLENGE_HEADERS = {
     "cf-mitigated": "Cloudflare",
     "x-vercel-mitigated": "Vercel",
@@ -23,15 +19,11 @@ _CHALLENGE_HEADERS = {
 _PRIVATE_HEADER_WORDS = ("cookie", "auth", "token", "key", "secret", "session")
 
 
-async def judge(monitor: Monitor, url: UrlParts, reply: Reply, budget: Budget) -> None:
+async def judge(monitor: Monitor, url: UrlParts, reply: Reply, bodies: BodyJudge) -> None:
     """Raises the first rule that fails."""
     try:
         _judge_head(monitor, url, reply)
-        if needs_body(monitor):
-            with closing(Spool(budget)) as spool:
-                await _judge_body(monitor, reply, spool)
-        else:
-            await _skim_body(monitor, reply)
+        await bodies.judge(monitor, reply)
     except Failure as failure:
         if failure.rule:
             with suppress(Failure):
@@ -81,45 +73,3 @@ def _notice_challenge(reply: Reply) -> None:
             raise Failure(
                 "challenge", f"{vendor} answered with a bot challenge; let this monitor through there"
             )
-
-
-def _steady_from(reply: Reply) -> float:
-    """From when the body may be judged without waiting for its end."""
-    if reply.length is not None:
-        return float("inf")
-    if reply.header("Content-Type").lower().startswith("text/event-stream"):
-        return 0  # long silences are normal there
-    return time.monotonic() + _STEADY_AFTER
-
-
-async def _skim_body(monitor: Monitor, reply: Reply) -> None:
-    """No rule needs the body, but one that stalls or is cut short is a failure."""
-    steady_from = _steady_from(reply)
-    while not reply.complete and reply.received < monitor.max_body and time.monotonic() < steady_from:
-        await reply.read()
-
-
-async def _judge_body(monitor: Monitor, reply: Reply, spool: Spool) -> None:
-    next_look = _steady_from(reply)
-    while not reply.complete and reply.received <= monitor.max_body:
-        spool.write(await reply.read())
-        began = time.monotonic()
-        if began >= next_look and not reply.complete:
-            if _is_decided(monitor, reply, spool):
-                return
-            # Each look reads the body from its start, so looks get a small share of the time.
-            spent = time.monotonic() - began
-            next_look = began + (spent * 200 if reply.received > 16 * 1024 else 0)
-    _is_decided(monitor, reply, spool)
-
-
-def _is_decided(monitor: Monitor, reply: Reply, spool: Spool) -> bool:
-    content, overflowed = inflate(spool.read(), reply.header("Content-Encoding"), monitor.max_body)
-    text = to_text(content, reply.header("Content-Type"))
-    undecided = judge_content(monitor, text, whole=reply.complete and not overflowed)
-    if undecided and overflowed:
-        detail = (
-            f"{undecided.option} is undecided after {monitor.max_body:,} bytes of the body; raise max_body"
-        )
-        raise Failure("limit", detail, undecided)
-    return undecided is None

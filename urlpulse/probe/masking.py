@@ -4,6 +4,7 @@ import html
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from urllib.parse import quote, quote_plus, unquote
 
 from urlpulse.model.monitor import Monitor
@@ -15,17 +16,20 @@ _MAX_SCANNED = 128 * 1024
 _SHORTEST_SECRET = 4
 # A part of a header or body that could be a token by itself, like the one after "Bearer".
 _TOKEN = re.compile(r"""[^\s"'=&;,:{}\[\]]{8,}""")
-_PLAIN_HEADERS = ("host", "accept", "accept-encoding", "accept-language", "content-type", "user-agent")
+# Masking these would garble every URL and content type in the evidence.
+_PLAIN_HEADERS = ("host", "accept", "accept-encoding", "accept-language", "content-type")
 
 
 class Mask:
     """Call it on any text that goes into a result."""
 
     def __init__(self, monitor: Monitor) -> None:
+        if monitor.headers:
+            private = {k: v for k, v in monitor.headers.items() if k.lower() not in _PLAIN_HEADERS}
+            monitor = replace(monitor, headers=private)
         self._monitor = monitor
-        self.has_secrets = bool(
-            monitor.headers or monitor.body or monitor.variables or monitor.proxy or "@" in monitor.url
-        )
+        logins = "@" in monitor.url or "@" in (monitor.proxy or "")
+        self.has_secrets = bool(monitor.headers or monitor.body or monitor.variables or logins)
         forms = {form for secret in _secrets(monitor) for form in _forms(secret)} if self.has_secrets else ()
         self._forms = sorted((form for form in forms if len(form) >= _SHORTEST_SECRET), key=len, reverse=True)
 
@@ -38,11 +42,11 @@ class Mask:
 
 
 def _secrets(monitor: Monitor) -> Iterator[str]:
-    values = [value for name, value in monitor.headers.items() if name.lower() not in _PLAIN_HEADERS]
-    for value in (*values, monitor.body or "", *monitor.variables.values()):
+    # A mere word of a header or body is no secret if the monitor's listing shows it anyway.
+    listed = " ".join((monitor.shown_url, *monitor.expect_text, *monitor.reject_text, *monitor.expect_json))
+    for value in (*monitor.headers.values(), monitor.body or "", *monitor.variables.values()):
         yield value
-        # What the URL shows anyway is no secret.
-        yield from (token for token in _TOKEN.findall(value)[:256] if token not in monitor.shown_url)
+        yield from (token for token in _TOKEN.findall(value)[:256] if token not in listed)
     for url in (monitor.url, monitor.proxy):
         if url and "@" in url and (login := split_url(url).login):
             user, _, password = login.partition(":")

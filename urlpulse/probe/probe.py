@@ -29,8 +29,7 @@ class Probe:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._shared.stalls.close()
-        await self._shared.resolver.close()
+        await self._shared.close()
 
     async def check(self, monitor: Monitor, *, evidence: bool = False) -> Result:
         """Never raises; cancelling it closes its sockets. A result that is not up always has evidence."""
@@ -65,9 +64,8 @@ async def _worst_of(visits: Sequence[Visit], lookup: Visit) -> Visit:
     worst = max(routed, key=_severity)
     worst.hops[0].timings = lookup.hops[0].timings | worst.hops[0].timings
     if worst.failure and len(visits) > 1:
-        failed = [str(visit.address) for visit in routed if visit.failure]
-        others = f" (and {len(failed) - 1} more)" if len(failed) > 1 else ""
-        worst.preface = f"at {worst.address}{others} of {len(visits)} addresses: "
+        failed = sum(1 for visit in routed if visit.failure)
+        worst.preface = f"{failed} of {len(visits)} addresses failed; at {worst.address}: "
     return worst
 
 

@@ -1,5 +1,7 @@
 """Checking through an HTTP proxy."""
 
+import ipaddress
+from contextlib import suppress
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
 from urlpulse.model.errors import BadInput
@@ -9,6 +11,7 @@ from urlpulse.model.url import UrlParts, split_url
 from urlpulse.probe.failure import Failure
 from urlpulse.probe.head import read_head
 from urlpulse.probe.judge import status_name
+from urlpulse.probe.location import is_address
 from urlpulse.probe.request import basic_token
 from urlpulse.probe.tcp import Stream, endpoint
 
@@ -25,12 +28,21 @@ class Proxies:
         if not self._environment or monitor.resolve or monitor.ip_version or monitor.every_address:
             return None
         named = self._environment.get(url.scheme) or self._environment.get("all")
-        if not named or proxy_bypass_environment(f"{url.host}:{url.port}", self._environment):
+        if not named or self._is_exempt(url):
             return None
         try:
             return split_url(PARSERS["proxy"](named))
         except BadInput:
             raise Failure("proxy", "the proxy named in the environment is not an http or https URL") from None
+
+    def _is_exempt(self, url: UrlParts) -> bool:
+        if is_address(url.host):
+            address = ipaddress.ip_address(url.host.rstrip("."))
+            for entry in self._environment.get("no", "").split(","):
+                with suppress(ValueError):
+                    if address in ipaddress.ip_network(entry.strip(), strict=False):
+                        return True
+        return bool(proxy_bypass_environment(f"{url.host}:{url.port}", self._environment))
 
 
 async def open_tunnel(stream: Stream, proxy: UrlParts, url: UrlParts, user_agent: str) -> None:

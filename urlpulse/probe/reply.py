@@ -13,6 +13,8 @@ _MAX_CHUNK_LINE = 16 * 1024
 
 
 class Reply:
+    being_matched = False  # the check is waiting for our patterns, not for the site
+
     def __init__(self, stream: Stream, method: str, head: RawResponseMessage, rest: bytes) -> None:
         self.status = head.code
         self.headers = head.headers

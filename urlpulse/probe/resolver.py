@@ -11,6 +11,7 @@ from typing import Any
 import aiodns
 from aiodns import error as ares
 
+from urlpulse.probe.dns_channel import Channel
 from urlpulse.probe.failure import Failure
 
 MAX_CACHED_NAMES = 50_000
@@ -18,10 +19,8 @@ MAX_ADDRESSES = 32  # of each family
 
 _SHORTEST_TTL = 0.5  # for /etc/hosts, which has none; below the shortest interval
 _LONGEST_TTL = 3600
-# c-ares keeps a cache of its own that has no limit on size, so its channel is replaced now and then.
-_LOOKUPS_PER_CHANNEL = 5000
-_NO_SORT = 1 << 7  # ARES_AI_NOSORT: sorting would connect a socket to every address, denied or not
 _CONTROL_SPACING = 0.1
+_LONGEST_RETRY = 5
 _FAMILIES = {None: socket.AF_UNSPEC, 4: socket.AF_INET, 6: socket.AF_INET6}
 _NO_SUCH_RECORD = (ares.ARES_ENOTFOUND, ares.ARES_ENODATA)
 _SYMPTOMS = {
@@ -35,18 +34,13 @@ Question = tuple[str, int | None]  # a name and an IP version
 Answer = tuple[str, ...] | int  # addresses, or an error code of c-ares
 
 
-class _Channel:
-    def __init__(self, servers: Sequence[str]) -> None:
-        # c-ares learns to expect quick answers, and with fewer tries would give a slow one only 1.5 s.
-        self.dns = aiodns.DNSResolver(servers, timeout=1, tries=7)
-        self.asked = 0
-        self.waiting = 0
-
-
 class Resolver:
     def __init__(self, servers: Sequence[str]) -> None:
         self._servers = servers
-        self._channel: _Channel | None = None
+        # c-ares learns to expect quick answers, and drops one that comes after it has asked again.
+        # That suits a lost packet; for a slow name there is a channel that is too young to have learnt.
+        self._quick = Channel(servers, timeout=0.5, tries=3, lifetime=300)
+        self._patient = Channel(servers, timeout=5, tries=4, lifetime=2)
         self._cache: OrderedDict[Question, tuple[float, tuple[str, ...]]] = OrderedDict()
         self._lookups: dict[Question, asyncio.Task[Answer]] = {}
         self._known_name: str | None = None
@@ -54,6 +48,7 @@ class Resolver:
         self._control_ended = 0.0
         self._answered_at = 0.0
         self._refused_at = 0.0
+        self._silent_at = float("-inf")
 
     async def resolve(self, host: str, version: int | None, deadline: float) -> tuple[str, ...]:
         """The addresses of `host`, in the order in which to try them."""
@@ -81,7 +76,9 @@ class Resolver:
     def blame(self, host: str, since: float, code: int = ares.ARES_ETIMEOUT) -> Failure:
         """A failed lookup is the site's fault only if the resolver has answered something else since."""
         symptom = _SYMPTOMS.get(code, "a broken answer")
-        if self._answered_at >= since or (self._refused_at >= since and code != ares.ARES_EREFUSED):
+        alive = self._answered_at >= since or (self._refused_at >= since and code != ares.ARES_EREFUSED)
+        # Just after an outage of the resolver, a lookup may still be waiting for a question that was lost.
+        if alive and (code != ares.ARES_ETIMEOUT or self._silent_at < since - _LONGEST_RETRY):
             return Failure(
                 "dns", f"DNS gives {symptom} for {host}, though our resolver answers other queries"
             )
@@ -92,8 +89,8 @@ class Resolver:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        if self._channel:
-            await self._channel.dns.close()
+        await self._quick.close()
+        await self._patient.close()
 
     async def _look_up(self, question: Question) -> Answer:
         host, version = question
@@ -116,17 +113,12 @@ class Resolver:
         return addresses
 
     async def _ask(self, host: str, family: socket.AddressFamily) -> Any:
-        channel = self._channel = self._channel or _Channel(self._servers)
-        channel.asked += 1
-        channel.waiting += 1
-        if channel.asked >= _LOOKUPS_PER_CHANNEL:
-            self._channel = None
         try:
-            return await channel.dns.getaddrinfo(host, family, type=socket.SOCK_STREAM, flags=_NO_SORT)
-        finally:
-            channel.waiting -= 1
-            if channel is not self._channel and not channel.waiting:
-                await channel.dns.close()
+            return await self._quick.addresses(host, family)
+        except ares.DNSError as error:
+            if error.args[0] != ares.ARES_ETIMEOUT:
+                raise
+        return await self._patient.addresses(host, family)
 
     def _ask_control(self) -> asyncio.Task[None]:
         if self._control is None or self._control.done():
@@ -136,7 +128,8 @@ class Resolver:
     async def _run_control(self) -> None:
         """Ask what any working resolver can answer, on a new channel, which has nothing cached."""
         await asyncio.sleep(self._control_ended + _CONTROL_SPACING - time.monotonic())
-        async with aiodns.DNSResolver(self._servers, timeout=0.5, tries=3) as dns:
+        began = time.monotonic()
+        async with aiodns.DNSResolver(self._servers, timeout=1, tries=2) as dns:
             queries = [dns.query_dns(".", "NS")]
             if self._known_name:
                 queries.append(dns.query_dns(self._known_name, "A"))
@@ -146,6 +139,8 @@ class Resolver:
                         break
             finally:
                 self._control_ended = time.monotonic()
+                if max(self._answered_at, self._refused_at) < began:
+                    self._silent_at = self._control_ended
                 for query in queries:
                     if not query.cancel():
                         query.exception()  # or asyncio would log it as unseen

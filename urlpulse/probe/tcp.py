@@ -44,13 +44,15 @@ class NoRoute(Failure):
 
 
 class Connection:
-    __slots__ = ("_fd", "_loop", "_socket", "_waiter", "_writing", "address")
+    __slots__ = ("_fd", "_loop", "_may_have_failed", "_socket", "_waiter", "_writing", "address")
 
     def __init__(self, address: str, port: int, waiter: asyncio.Future[None]) -> None:
         """Starts to connect. `waiter` is woken when that has succeeded or failed."""
         self.address = address
         self._loop = waiter.get_loop()
         self._waiter = waiter
+        # uvloop reports a reset only once, perhaps along with data. After that, waiting would never end.
+        self._may_have_failed = False
         self._socket = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
         try:
             self._socket.setblocking(False)
@@ -78,21 +80,27 @@ class Connection:
                 data = data[self._socket.send(data) :]
             except BlockingIOError:
                 self._writing = True
+                self._loop.remove_reader(self._fd)
                 self._loop.add_writer(self._fd, self._on_writable)
                 self._waiter = self._loop.create_future()
                 await self._waiter
-            except (BrokenPipeError, ConnectionResetError):
+            except OSError:
+                self._may_have_failed = True
                 return  # the server may have answered before it hung up; reading will tell
 
     async def receive(self) -> bytes:
-        while True:
-            # Waiting first gives other checks their turn, however fast this server sends.
+        if self._may_have_failed:
+            await asyncio.sleep(0)  # other checks get their turn, however fast this server sends
+        else:
+            self._may_have_failed = True
             self._waiter = self._loop.create_future()
             await self._waiter
+        while True:
             try:
                 return self._socket.recv(READ_SIZE)
             except BlockingIOError:
-                continue
+                self._waiter = self._loop.create_future()
+            await self._waiter
 
     def close(self) -> None:
         if self._writing:

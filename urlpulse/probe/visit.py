@@ -1,6 +1,7 @@
 """One visit to a monitor's URL: each hop from name to reply, and on along its redirects."""
 
 import asyncio
+import ssl
 import time
 from collections.abc import Sequence
 
@@ -8,6 +9,7 @@ from urlpulse.model.monitor import Monitor
 from urlpulse.model.times import format_duration
 from urlpulse.model.url import UrlParts
 from urlpulse.probe import tcp
+from urlpulse.probe.body import BodyJudge
 from urlpulse.probe.config import ProbeConfig
 from urlpulse.probe.cookies import Cookies
 from urlpulse.probe.failure import BrokenRule, Failure
@@ -19,7 +21,6 @@ from urlpulse.probe.proxy import Proxies, open_tunnel, proxy_failure, require_lo
 from urlpulse.probe.reply import Reply
 from urlpulse.probe.request import Request
 from urlpulse.probe.resolver import Resolver
-from urlpulse.probe.spool import Budget
 from urlpulse.probe.stalls import StallMeter
 from urlpulse.probe.tls import Contexts, TlsStream
 from urlpulse.probe.trace import Hop
@@ -36,8 +37,13 @@ class Shared:
         self.policy = AddressPolicy(config.deny, config.allow)
         self.proxies = Proxies(config.proxy_from_env)
         self.contexts = Contexts()
-        self.budget = Budget()
+        self.bodies = BodyJudge()
         self.stalls = StallMeter()
+
+    async def close(self) -> None:
+        self.stalls.close()
+        self.bodies.close()
+        await self.resolver.close()
 
 
 class Visit:
@@ -56,6 +62,7 @@ class Visit:
         self._began = began
         self._cookies: Cookies | None = None
         self._reaching_proxy = False
+        self._own_time = 0.0  # spent loading certificates, which is no part of the site's latency
 
     async def run(self, *, only_resolve: bool = False) -> None:
         """Leaves its outcome in `failure`."""
@@ -83,7 +90,7 @@ class Visit:
         finally:
             stalls.end()
         self.hops[-1].begin(None)
-        self.latency = time.monotonic() - self._began
+        self.latency = time.monotonic() - self._began - self._own_time
         limit = monitor.max_latency
         if limit and self.latency > limit and not self.failure and not only_resolve:
             self.failure = (
@@ -106,6 +113,7 @@ class Visit:
         proxy = hop.proxy = shared.proxies.choose(monitor, url)
         if proxy and is_address(url.host):
             self._permitted([url.host.rstrip(".")])
+        context = self._context(url, identify=request.at_home) if url.scheme == "https" else None
         self._reaching_proxy = proxy is not None
         peer = proxy or url
         addresses = await self._find(peer.host, hop, self.address if request.at_home else None)
@@ -116,8 +124,7 @@ class Visit:
             stream: tcp.Stream = connection
             if proxy:
                 stream = await self._through(proxy, stream, hop)
-            if url.scheme == "https":
-                context = shared.contexts.get(monitor, url.host, identify=request.at_home)
+            if context:
                 hop.begin("tls")
                 stream = TlsStream(stream, context, url.host)
                 await stream.handshake(hop)
@@ -139,6 +146,12 @@ class Visit:
         finally:
             connection.close()
 
+    def _context(self, url: UrlParts, *, identify: bool) -> ssl.SSLContext:
+        began = time.monotonic()
+        context = self._shared.contexts.get(self._monitor, url.host, identify=identify)
+        self._own_time += time.monotonic() - began
+        return context
+
     async def _find(self, host: str, hop: Hop, pinned: str | None) -> Sequence[str]:
         version = self._monitor.ip_version
         if not pinned and not is_address(host):
@@ -159,7 +172,7 @@ class Visit:
 
     async def _through(self, proxy: UrlParts, stream: tcp.Stream, hop: Hop) -> tcp.Stream:
         if proxy.scheme == "https":
-            context = self._shared.contexts.get(self._monitor, proxy.host, identify=False)
+            context = self._context(proxy, identify=False)
             stream = TlsStream(stream, context, proxy.host)
             await stream.handshake(Hop(proxy, "CONNECT"))  # its certificate is not the site's
         self._reaching_proxy = False
@@ -190,7 +203,7 @@ class Visit:
 
     async def _judge(self, url: UrlParts, reply: Reply) -> None:
         try:
-            await judge(self._monitor, url, reply, self._shared.budget)
+            await judge(self._monitor, url, reply, self._shared.bodies)
         except Failure as failure:
             first = self.hops[0].status
             if failure.reason == "status" and first and is_expected(self._monitor, first):
@@ -213,6 +226,8 @@ class Visit:
             )
         if hop.step == "tls":
             return Failure("timeout", f"connected, but the TLS handshake did not finish {within}")
+        if hop.reply and hop.reply.being_matched:
+            return Failure("limit", f"expect_regex could not be matched against this body {within}")
         if hop.step == "body":
             return Failure("timeout", f"answered {hop.status}, but the body did not finish {within}")
         return Failure("timeout", f"connected, but no reply came {within}")

@@ -1,0 +1,88 @@
+"""Reading as much of a body as its verdict takes."""
+
+import asyncio
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+from urlpulse.model.monitor import Monitor
+from urlpulse.model.rules import parse_regex
+from urlpulse.probe.content import judge_content, needs_body
+from urlpulse.probe.decoding import inflate, to_text
+from urlpulse.probe.failure import Failure
+from urlpulse.probe.reply import Reply
+from urlpulse.probe.spool import Budget, Spool
+
+_STEADY_AFTER = 1.0  # a body of no stated length that still flows after this long may never end
+_LONGEST_PAUSE = 1.0
+# At worst RE2 takes one step for each byte and each instruction. This many take a fraction of a second.
+_MOST_STEPS_ON_THE_LOOP = 40_000_000
+
+
+class BodyJudge:
+    def __init__(self) -> None:
+        self._budget = Budget()
+        self._threads = ThreadPoolExecutor(2, "patterns")
+
+    async def judge(self, monitor: Monitor, reply: Reply) -> None:
+        """Even when no rule needs the body, one that stalls or is cut short is a failure."""
+        steady_from = _steady_from(reply)
+        if needs_body(monitor):
+            with closing(Spool(self._budget)) as spool:
+                return await self._judge_content(monitor, reply, spool, steady_from)
+        while not reply.complete and reply.received < monitor.max_body and time.monotonic() < steady_from:
+            await reply.read()
+        return None
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+    async def _judge_content(self, monitor: Monitor, reply: Reply, spool: Spool, steady_from: float) -> None:
+        while _wants_more(monitor, reply) and time.monotonic() < steady_from:
+            spool.write(await reply.read())
+        while True:
+            began = time.monotonic()
+            if await self._look(monitor, reply, spool):
+                return
+            # Each look starts from the top of the body, so looks get only a small share of the time.
+            pause = min((time.monotonic() - began) * 100, _LONGEST_PAUSE)
+            spool.write(await reply.read())
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause):
+                    while _wants_more(monitor, reply):
+                        spool.write(await reply.read())
+
+    async def _look(self, monitor: Monitor, reply: Reply, spool: Spool) -> bool:
+        size = monitor.max_body if "Content-Encoding" in reply.headers else reply.received
+        instructions = sum(parse_regex(pattern).programsize for pattern in monitor.expect_regex)
+        if size * instructions <= _MOST_STEPS_ON_THE_LOOP:
+            return _is_decided(monitor, reply, spool)
+        reply.being_matched = True
+        decided = await asyncio.wrap_future(self._threads.submit(_is_decided, monitor, reply, spool))
+        reply.being_matched = False
+        return decided
+
+
+def _wants_more(monitor: Monitor, reply: Reply) -> bool:
+    return not reply.complete and reply.received <= monitor.max_body
+
+
+def _steady_from(reply: Reply) -> float:
+    """From when the body may be judged without waiting for its end."""
+    if reply.length is not None:
+        return float("inf")
+    if reply.header("Content-Type").lower().startswith("text/event-stream"):
+        return 0  # long silences are normal there
+    return time.monotonic() + _STEADY_AFTER
+
+
+def _is_decided(monitor: Monitor, reply: Reply, spool: Spool) -> bool:
+    content, overflowed = inflate(spool.read(), reply.header("Content-Encoding"), monitor.max_body)
+    text = to_text(content, reply.header("Content-Type"))
+    undecided = judge_content(monitor, text, whole=reply.complete and not overflowed)
+    if undecided and overflowed:
+        detail = (
+            f"{undecided.option} is undecided after {monitor.max_body:,} bytes of the body; raise max_body"
+        )
+        raise Failure("limit", detail, undecided)
+    return undecided is None
