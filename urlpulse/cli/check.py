@@ -11,7 +11,7 @@ from urlpulse.cli.evidence import headline, render_evidence
 from urlpulse.cli.monitor_flags import add_monitor_flags, options_of
 from urlpulse.cli.output import print_json, progress, say, show, warn
 from urlpulse.cli.parser import Arguments, Commands, add_command, settings_of
-from urlpulse.model.monitor import Monitor
+from urlpulse.model.monitor import Monitor, Options
 from urlpulse.model.options import check_together, parse_options
 from urlpulse.model.result import DOWN, UNKNOWN, UP, Result
 from urlpulse.model.times import format_moment
@@ -43,8 +43,7 @@ def register(commands: Commands) -> None:
 async def _check(args: Arguments) -> int:
     settings = settings_of(args)
     shared = {"timeout": settings.timeout, **options_of(args)}
-    check_together(shared)
-    monitors = [Monitor.from_options({**shared, **parse_options({"url": url})}) for url in args.targets]
+    monitors = [_monitor({**shared, **parse_options({"url": url})}) for url in args.targets]
     import socket
 
     from urlpulse.limits import files_needed, raise_file_limit
@@ -79,6 +78,11 @@ async def _check(args: Arguments) -> int:
     if len(monitors) > 1 and not args.json:
         say(", ".join(f"{verdicts[each]:,} {each}" for each in (UP, DOWN, UNKNOWN) if verdicts[each]))
     return 1 if verdicts[DOWN] else 3 if verdicts[UNKNOWN] else 0
+
+
+def _monitor(options: Options) -> Monitor:
+    check_together(options)
+    return Monitor.from_options(options)
 
 
 async def _results(

@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from urlpulse.model.errors import BadInput
@@ -10,7 +11,7 @@ from urlpulse.model.monitor import Options
 from urlpulse.model.rules import parse_json_rule, parse_regex, parse_statuses
 from urlpulse.model.text import is_printable, printable
 from urlpulse.model.times import DAY, format_duration, parse_duration
-from urlpulse.model.url import MAX_URL_LENGTH, complete_url
+from urlpulse.model.url import MAX_URL_LENGTH, complete_url, split_url
 
 MAX_TAGS = 32
 MAX_RULES = 32
@@ -59,6 +60,10 @@ def check_together(options: Options) -> None:
     pinned, version = options.get("resolve"), options.get("ip_version")
     if pinned and version and ipaddress.ip_address(pinned).version != version:
         raise BadInput(f"resolve: {pinned} is not an IPv{version} address")
+    if version and not pinned and options.get("url"):
+        host = split_url(options["url"]).host
+        if ":" in host if version == 4 else re.fullmatch(r"[0-9.]+", host):
+            raise BadInput(f"ip_version: {host} is not an IPv{version} address")
 
 
 def _string(value: Any, limit: int) -> str:
@@ -86,6 +91,12 @@ def _url(value: Any) -> str:
     if not isinstance(value, str):
         raise BadInput("a URL must be text")
     return complete_url(value)
+
+
+def _url_prefix(value: Any) -> str:
+    url = _url(value)
+    parts = split_url(url)
+    return parts.normal if parts.login else url  # a login is never compared, and listings show this option
 
 
 def _id(value: Any) -> str:
@@ -179,7 +190,13 @@ def _headers(value: Any) -> dict[str, str]:
             raise BadInput("a header's name must be one word")
         value = [f"{name}: {_string(text, 8192)}" for name, text in value.items()]
     lines = _several(lambda line: _string(line, 8192 + 258), MAX_HEADERS)(value)
-    return dict(_header(line) for line in lines)
+    headers: dict[str, str] = {}
+    for name, text in map(_header, lines):
+        name = next((known for known in headers if known.lower() == name.lower()), name)
+        # To HTTP, a header that is repeated means the same as one that lists the values.
+        separator = "; " if name.lower() == "cookie" else ", "
+        headers[name] = _string(headers[name] + separator + text, 8192) if name in headers else text
+    return headers
 
 
 def _statuses(value: Any) -> str:
@@ -189,10 +206,11 @@ def _statuses(value: Any) -> str:
 
 
 def _address(value: Any) -> str:
-    try:
-        return ipaddress.ip_address(_string(value, 64).strip().strip("[]")).compressed
-    except ValueError:
-        raise BadInput("must be an IP address") from None
+    text = _string(value, 64).strip().strip("[]")
+    if "%" not in text:  # a zone names an interface of one machine
+        with suppress(ValueError):
+            return ipaddress.ip_address(text).compressed
+    raise BadInput("must be an IP address")
 
 
 def _ip_version(value: Any) -> int:
@@ -232,7 +250,7 @@ PARSERS: dict[str, Parser] = {
     "expect_regex": _rule(parse_regex),
     "expect_json": _rule(parse_json_rule),
     "expect_header": _rule(_header),
-    "expect_url": _url,
+    "expect_url": _url_prefix,
     "max_latency": _duration(0.001, 300),
     "max_body": _size,
     "insecure": _boolean,

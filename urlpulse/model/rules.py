@@ -28,9 +28,9 @@ class JsonRule(NamedTuple):
 
 @lru_cache(maxsize=256)
 def parse_statuses(text: str) -> tuple[tuple[int, int], ...]:
-    """Inclusive ranges from `200-299,401`."""
+    """Inclusive ranges from `200-299,401` or `2xx,401`."""
     ranges = []
-    for part in text.split(","):
+    for part in re.sub(r"\b([1-9])[xX]{2}\b", r"\g<1>00-\g<1>99", text).split(","):
         found = re.fullmatch(r"\s*([1-9][0-9]{2})\s*(?:-\s*([1-9][0-9]{2})\s*)?", part)
         if not found or int(found[2] or found[1]) < int(found[1]):
             raise BadInput(f"'{printable(text, 40)}' is not a list of statuses such as 200-299,401")
