@@ -10,7 +10,7 @@ from functools import partial
 from urlpulse.model.text import counted, printable
 from urlpulse.process import Process
 from urlpulse.settings import Settings
-from urlpulse.store import index, monitors, tasks, upkeep
+from urlpulse.store import events, index, monitors, tasks, upkeep
 
 BATCH = 200
 # Checks that fall due within one tick travel together. Waking costs more than a check does, so this
@@ -60,6 +60,7 @@ class Upkeep:
             tidied = await upkeep.tidy(self._store, shard)
             more |= tidied.more
             await self._mend(tidied.corrupt_ids)
+        more |= await events.trim(self._store)
         more |= await index.mark_stale(self._store, seconds=0.05) > 0
         if more:
             return TICK

@@ -21,6 +21,10 @@ _SCRIPT_KEYS = (
     "events",
     "processes",
     "reporters",
+    "channels",
+    "stalls",
+    "channel:",
+    "alerts:",
     "queue:",
     "source:",
     "overturned:",
@@ -46,6 +50,7 @@ class Keys:
         self.events = prefix + "events"
         self.maintenance = prefix + "maintenance"
         self.sources = prefix + "sources"
+        self.stalls = prefix + "stalls"
         # One key that always exists and one that never does. While a Cluster moves the slot it then
         # answers TRYAGAIN, and so no script runs with half of the shard's keys on another node.
         self.declared = (self.meta, prefix + "absent")
@@ -55,6 +60,9 @@ class Keys:
 
     def turn(self, work: str) -> str:
         return f"{self._prefix}turn:{work}"
+
+    def alerts(self, channel: str) -> str:
+        return f"{self._prefix}alerts:{channel}"
 
     def source(self, name: str) -> str:
         return f"{self._prefix}source:{name}"
