@@ -21,6 +21,7 @@ from urlpulse.store.store import Store
 
 HEARTBEAT = 1.0
 FIRST_RETRY, LONGEST_RETRY = 0.1, 2.0
+CALM = 2.0  # Redis is said to be back after this long without trouble, so one that falters logs no more
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +44,8 @@ class Process:
         self.before_beat: Callable[[], None] = lambda: None
         self.on_overturned: Callable[[dict[str, str]], None] = lambda overturned: None
         self._waiting_for_redis = 0
+        self._outage_began: float | None = None  # set from its first log line to its last
+        self._all_clear: asyncio.TimerHandle | None = None
 
     @property
     def ready(self) -> bool:
@@ -73,16 +76,15 @@ class Process:
                 await self.sleep(random.uniform(pause / 2, pause))
                 pause = min(2 * pause, LONGEST_RETRY)
                 try:
-                    outcome = await step()
+                    return await step()
                 except StoreUnavailable as error:
                     self._note_trouble(error)
-                else:
-                    if self._waiting_for_redis == 1:
-                        self._note_recovery()
-                    return outcome
             return None
         finally:
+            # Also when cancelled: if the trouble lasts, the next call finds it.
             self._waiting_for_redis -= 1
+            if not self._waiting_for_redis and not self.stopping.is_set():
+                self._note_recovery()
 
     async def open_store(self) -> None:
         async def create() -> None:
@@ -99,11 +101,18 @@ class Process:
         return HEARTBEAT
 
     def _note_trouble(self, error: StoreUnavailable) -> None:
-        if self.redis_trouble is None:
-            self.redis_trouble_since = time.monotonic()
+        if self._all_clear:
+            self._all_clear.cancel()
+        if self._outage_began is None:
+            self._outage_began = time.monotonic()
             log.warning("Waiting for Redis: %s", error)
-        self.redis_trouble = str(error)
+        self.redis_trouble, self.redis_trouble_since = str(error), self._outage_began
 
     def _note_recovery(self) -> None:
-        log.info("Redis is back after %s", format_duration(time.monotonic() - self.redis_trouble_since))
+        def announce(seconds: float) -> None:
+            self._outage_began = None
+            log.info("Redis is back after %s", format_duration(seconds))
+
         self.redis_trouble = None
+        lasted = time.monotonic() - self.redis_trouble_since
+        self._all_clear = asyncio.get_running_loop().call_later(CALM, announce, lasted)
