@@ -1,0 +1,39 @@
+import pytest
+
+from tests.support.fleet import Fleet
+from tests.support.redis_server import RedisServer
+from tests.support.site_log import SiteLog
+
+
+@pytest.fixture
+def sites():
+    with SiteLog() as sites:
+        yield sites
+
+
+@pytest.fixture
+def server(tmp_path):
+    with RedisServer(tmp_path / "redis", "--appendonly", "yes") as server:
+        yield server
+
+
+@pytest.fixture
+def fleet(tmp_path, server):
+    with Fleet(tmp_path, server.url) as fleet:
+        yield fleet
+
+
+@pytest.fixture
+def urls(sites):
+    return {f"site-{number}": sites.url(f"site-{number}") for number in range(20)}
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """A fixture cannot see that its test failed, so the processes' logs are shown from here."""
+    try:
+        return (yield)
+    except BaseException:
+        if fleet := item.funcargs.get("fleet"):
+            fleet.print_logs()
+        raise

@@ -1,0 +1,85 @@
+"""The whole service on Sentinel, on a Cluster, and over TLS as a user with few rights."""
+
+import re
+import time
+
+from tests.support.fleet import ROOT, Fleet
+from tests.support.redis_server import reserve_port
+from tests.support.topologies import Cluster, SentinelSet, tls_redis
+from tests.support.waiting import wait_until
+
+
+def many(sites, count=200):
+    return {f"site-{number}": sites.url(f"site-{number}") for number in range(count)}
+
+
+def test_a_sentinel_failover_under_load_loses_no_monitor(tmp_path, sites):
+    urls = many(sites)
+    with SentinelSet(tmp_path) as servers, Fleet(tmp_path, servers.url) as fleet:
+        fleet.add(urls, interval=2, timeout=2)
+        roles = [fleet.start("clock"), fleet.start("worker"), fleet.start("worker")]
+        fleet.wait_for_results(urls)
+        last = {"last": sites.url("last")}
+        fleet.add(last, interval=2, timeout=2)
+        servers.master.kill()
+
+        wait_until(lambda: servers.replica.info("replication")["role"] == "master")
+        fleet.wait_for_results(urls | last, rounds=2)
+        fleet.assert_unharmed(urls | last)
+        assert [role.stop() for role in roles] == [0] * 3
+        assert not any("hush" in role.log for role in roles)
+
+
+def test_four_shards_on_three_masters_with_slots_moved_while_checks_run(tmp_path, sites):
+    urls = many(sites)
+    with Cluster(tmp_path) as cluster, Fleet(tmp_path, cluster.url, shards=4) as fleet:
+        fleet.add(urls, interval=2, timeout=2)
+        assert all(master.cli("DBSIZE") for master in cluster.masters)
+        fleet.start("clock")
+        fleet.start("worker")
+        fleet.start("notifier", "--notify", "webhook+" + sites.url("hook"))
+        fleet.wait_for_roles(clock=1, worker=1, notifier=1)
+        fleet.wait_for_results(urls)
+
+        for shard in (0, 2):  # shard 0 also holds what belongs to the whole store
+            key = f"urlpulse:{{{shard}}}:meta"
+            source = cluster.owner_of(key)
+            for _ in cluster.move_slot(key):
+                time.sleep(0.15)  # so that every role meets the slot half moved
+            assert cluster.owner_of(key) is not source
+        fleet.wait_for_results(urls, rounds=2)
+        fleet.assert_unharmed(urls)
+        assert all(process.running for process in fleet.processes)
+        status = fleet.status()
+        assert (status.shards, status.states["up"], status.corrupt) == (4, len(urls), 0)
+
+        assert sites.visits("hook") == []
+        sites.failing.update(urls)
+        wait_until(lambda: fleet.states(urls) == {"down"})
+        wait_until(lambda: sites.visits("hook"))
+
+
+def test_every_role_works_over_tls_with_the_rights_that_the_docs_give(tmp_path, sites, urls):
+    rule = re.search(r"^ACL SETUSER urlpulse .*$", (ROOT / "docs/fleet.md").read_text(), re.MULTILINE)[0]
+    with tls_redis(tmp_path / "redis") as server:
+        server.cli(*rule.split())
+        server.cli("SET", "somebody:else", "kept")
+        with Fleet(tmp_path, server.tls_url.replace("://", "://urlpulse:PASSWORD@")) as fleet:
+            fleet.add(urls, interval=1, timeout=1)
+            service = fleet.start(
+                "all", "--listen", f"127.0.0.1:{reserve_port()}", "--notify", "webhook+" + sites.url("hook")
+            )
+            fleet.wait_for_results(urls)
+            sites.failing.add("site-0")
+            wait_until(lambda: sites.visits("hook"))
+            for command in ["status", "list", "show site-0", "incidents", "export", "remove site-1"]:
+                done = fleet.run(*command.split())
+                assert done.returncode == 0, (command, done.stderr)
+            assert service.stop() == 0
+            assert server.cli("ACL", "LOG") == []
+
+            elsewhere = fleet.run("add", sites.url("new"), "--namespace", "somebody")
+            assert elsewhere.returncode == 1 and "denies our user a right" in elsewhere.stderr
+        assert [key for key in server.cli("KEYS", "*") if not key.startswith("urlpulse:")] == [
+            "somebody:else"
+        ]

@@ -1,0 +1,167 @@
+"""Any process may die at any moment."""
+
+import json
+import time
+from itertools import pairwise
+
+import psutil
+import pytest
+
+from tests.support.waiting import wait_until
+
+LEASE_MARGIN = 5
+SLACK = 3  # for a busy machine
+
+
+def longest_gap(sites, names, since):
+    return max(b.at - a.at for name in names for a, b in pairwise(sites.visits(name, since)))
+
+
+@pytest.mark.parametrize("fault", ["kill", "freeze"])
+def test_a_lost_workers_checks_are_run_by_another_and_count_once(fleet, sites, urls, fault):
+    fleet.start("clock")
+    first = fleet.start("worker")
+    fleet.wait_for_roles(clock=1, worker=1)
+    sites.held.update(urls)
+    fleet.add(urls, interval="1d", timeout=4, failures=1)
+    wait_until(lambda: all(sites.visits(name) for name in urls))
+    getattr(first, fault)()
+    sites.held.clear()
+
+    second = fleet.start("worker")
+    wait_until(lambda: fleet.states(urls) == {"up"})
+    if fault == "freeze":
+        first.wake()
+        fleet.wait_for_roles(worker=2)
+        assert first.stop() == 0  # so whatever it had to report is in
+
+    for view in fleet.monitors(urls):
+        lost, again = sites.visits(view.monitor.id)
+        assert (lost.agent, again.agent) == (first.name, second.name)
+        assert again.at - lost.at < 4 + LEASE_MARGIN + SLACK
+        assert [result.http_status for result in view.recent] == [again.status]
+    assert sum(fleet.status().checks.values()) == len(urls)
+    fleet.assert_unharmed(urls)
+
+
+def test_a_worker_woken_within_its_lease_does_not_blame_the_sites(fleet, sites, urls):
+    worker = fleet.start("clock,worker")
+    fleet.wait_for_roles(worker=1)
+    sites.held.update(urls)
+    fleet.add(urls, interval="1d", timeout=3, failures=1)
+    wait_until(lambda: all(sites.visits(name) for name in urls))
+    worker.freeze()
+    time.sleep(3.5)  # the fault: past the timeout, short of the lease
+    worker.wake()
+    sites.held.clear()
+    wait_until(lambda: fleet.states(urls) == {"up"})
+    fleet.assert_unharmed(urls)
+
+
+def test_two_clocks_double_nothing_and_killing_one_leaves_no_gap(fleet, sites, urls):
+    fleet.add(urls, interval=2, timeout=2)
+    clocks = [fleet.start("clock"), fleet.start("clock")]
+    fleet.start("worker")
+    fleet.wait_for_roles(clock=2, worker=1)
+    fleet.wait_for_results(urls)
+    since, missed = time.time(), fleet.status().missed
+    fleet.wait_for_results(urls)
+    clocks[0].kill()
+    fleet.wait_for_results(urls, rounds=2)
+
+    slots = (time.time() - since) // 2
+    assert all(slots - 1 <= len(sites.visits(name, since)) <= slots + 2 for name in urls)
+    assert fleet.status().missed == missed
+    assert longest_gap(sites, urls, since) < 3.9
+
+
+def test_a_rolling_restart_misses_no_check(fleet, sites, urls):
+    sites.delay = 0.5  # so that each stop finds checks in flight
+    fleet.add(urls, interval=2, timeout=2)
+    old = [fleet.start(role) for role in ("clock", "clock", "worker", "worker")]
+    fleet.wait_for_roles(clock=2, worker=2)
+    fleet.wait_for_results(urls)
+    since, missed = time.time(), fleet.status().missed
+    for process in old:
+        assert process.stop() == 0
+        process.start()
+        fleet.wait_for_roles(clock=2, worker=2)
+    fleet.wait_for_results(urls)
+
+    assert fleet.status().missed == missed
+    assert longest_gap(sites, urls, since) < 3.9
+    fleet.assert_unharmed(urls)
+    assert [process.stop() for process in old] == [0] * 4
+    assert sum(fleet.status().checks.values()) == sites.total()
+
+
+def test_checks_that_outlast_the_grace_are_handed_back_at_once(fleet, sites, urls):
+    fleet.start("clock")
+    first = fleet.start("worker", "--grace", "200ms")
+    sites.held.update(urls)
+    fleet.add(urls, interval="1d", timeout=60, failures=1)
+    wait_until(lambda: all(sites.visits(name) for name in urls))
+    assert first.stop() == 0
+    sites.held.clear()
+    fleet.start("worker")
+    wait_until(lambda: fleet.states(urls) == {"up"})
+    assert sum(fleet.status().checks.values()) == len(urls)
+
+
+def test_without_workers_the_queue_is_bounded_and_silence_is_stale(fleet, urls):
+    fleet.add(urls, interval=1, timeout=1)
+    fleet.start("clock")
+    worker = fleet.start("worker")
+    fleet.wait_for_results(urls)
+    assert fleet.run("status").returncode == 0
+    worker.kill()
+
+    def ten_intervals_missed():
+        status = fleet.status()
+        assert status.queued <= len(urls)
+        return status.missed >= 10 * len(urls)
+
+    wait_until(ten_intervals_missed)
+    assert fleet.states(urls) == {"stale"}
+    shown = fleet.run("status")
+    assert shown.returncode == 1
+    assert "No worker is running" in shown.stdout + shown.stderr
+
+    worker.start()
+    wait_until(lambda: fleet.states(urls) == {"up"})
+    fleet.assert_unharmed(urls)
+
+
+def test_status_lists_each_process_and_says_what_to_add(fleet, sites, urls):
+    sites.delay = 0.3
+    fleet.add(urls, interval=1, timeout=5)
+    fleet.start("clock")
+    fleet.start("worker", "--concurrency", 2, "--location", "oslo")
+
+    def behind():
+        status = fleet.status()
+        return [each.cause for each in status.problems] == ["lag"] and status.with_role("worker")[0].rate > 0
+
+    wait_until(behind)
+    done = fleet.run("status", "--json")
+    status = json.loads(done.stdout)
+    assert done.returncode == 1
+    assert "--concurrency" in status["problems"][0]["detail"]
+    assert status["lag_ms"] > 1000 and status["missed"] > 0
+    assert sum(queue["depth"] for queue in status["queues"].values()) == status["queued"] > 0
+    (worker,) = [each for each in status["processes"] if each["roles"] == ["worker"]]
+    assert (worker["location"], worker["concurrency"]) == ("oslo", 2)
+    assert worker["version"] and worker["rate"] > 0 and worker["in_flight"] <= 2
+    last = wait_until(lambda: fleet.monitors(["site-0"])[0].last)
+    assert (last.worker, last.location) == (worker["name"], "oslo")
+
+
+def test_a_worker_raises_its_file_limit_and_warns_when_it_cannot(fleet):
+    if not hasattr(psutil.Process, "rlimit"):
+        pytest.skip("only Linux shows another process's limits")
+    roomy = fleet.start("worker", "--concurrency", 300, prefix=("sh", "-c", 'ulimit -Sn 128; exec "$@"', "-"))
+    tight = fleet.start("worker", "--concurrency", 300, prefix=("sh", "-c", 'ulimit -n 128; exec "$@"', "-"))
+    fleet.wait_for_roles(worker=2)
+    assert psutil.Process(roomy.popen.pid).rlimit(psutil.RLIMIT_NOFILE)[0] > 300
+    assert "open-file limit is 128" in tight.log
+    assert "open-file limit" not in roomy.log

@@ -1,0 +1,171 @@
+"""Every role rides out what can happen to Redis, and no site goes down for it."""
+
+import json
+import time
+
+import psutil
+import pytest
+
+from tests.support.fleet import Fleet
+from tests.support.redis_server import RedisServer, reserve_port
+from tests.support.topologies import Relay
+from tests.support.waiting import wait_until
+
+LOST, BACK = "Waiting for Redis", "Redis is back"
+
+
+def start_every_role(fleet, sites, urls):
+    fleet.add(urls, interval=1, timeout=1)
+    roles = [
+        fleet.start("clock"),
+        fleet.start("worker"),
+        fleet.start("notifier", "--notify", "webhook+" + sites.url("hook")),
+        fleet.start("web", "--listen", f"127.0.0.1:{reserve_port()}"),
+    ]
+    fleet.wait_for_roles(clock=1, worker=1, notifier=1, web=1)
+    fleet.wait_for_results(urls)
+    return roles
+
+
+def assert_recovered(fleet, urls):
+    fleet.wait_for_results(urls)
+    fleet.wait_for_roles(clock=1, worker=1, notifier=1, web=1)
+    assert all(process.running for process in fleet.processes)
+    fleet.assert_unharmed(urls)
+
+
+def test_an_outage_costs_one_log_line_each_way(fleet, server, sites, urls):
+    roles = start_every_role(fleet, sites, urls)
+    before = [len(role.log) for role in roles]
+
+    def news():
+        return [role.log[start:].splitlines() for role, start in zip(roles, before, strict=True)]
+
+    server.kill()
+    wait_until(lambda: all(news()))
+    time.sleep(1.5)  # the outage lasts for several retries
+    server.start()
+    assert_recovered(fleet, urls)
+    wait_until(lambda: all(BACK in role.log for role in roles))
+    for lines in news():
+        about_redis = [line for line in lines if "Redis" in line]
+        assert len(about_redis) == 2, lines
+        assert LOST in about_redis[0] and BACK in about_redis[1]
+
+
+@pytest.mark.parametrize("fault", ["out of memory", "read-only replica"])
+def test_a_redis_that_takes_no_writes_is_waited_for(fleet, server, sites, urls, fault):
+    clock, worker, *_ = start_every_role(fleet, sites, urls)
+    if fault == "out of memory":
+        server.cli("CONFIG", "SET", "maxmemory", 1)
+    else:
+        server.cli("REPLICAOF", "127.0.0.1", reserve_port())
+    wait_until(lambda: fault in clock.log)
+    refused = fleet.run("add", sites.url("late"))
+    assert refused.returncode == 1 and fault in refused.stderr and len(refused.stderr.splitlines()) == 1
+    time.sleep(3)  # the fault lasts for several heartbeats
+    server.cli("CONFIG", "SET", "maxmemory", 0)
+    server.cli("REPLICAOF", "NO", "ONE")
+    assert_recovered(fleet, urls)
+    wait_until(lambda: BACK in clock.log)
+    assert clock.log.count(BACK) == 1
+    assert all(process.log.count(BACK) <= 1 for process in fleet.processes)
+    assert fleet.status().monitors == len(urls)
+    assert worker.stop() == 0
+
+
+def test_flushed_scripts_and_dropped_or_silently_dead_connections(tmp_path, server, sites, urls):
+    with Relay(server.port) as relay, Fleet(tmp_path, f"redis://127.0.0.1:{relay.port}") as fleet:
+        clock, *_ = start_every_role(fleet, sites, urls)
+        server.cli("SCRIPT", "FLUSH")
+        assert_recovered(fleet, urls)
+        server.cli("CLIENT", "KILL", "TYPE", "normal")
+        assert_recovered(fleet, urls)
+        relay.go_silent()
+        assert_recovered(fleet, urls)
+        assert "does not answer" in clock.log
+
+
+def test_a_service_waits_for_its_redis_and_a_command_does_not(fleet, server, urls):
+    fleet.add(urls, interval=1, timeout=1)
+    server.stop()
+    service, impatient = fleet.start("clock,worker"), fleet.start("worker")
+    wait_until(lambda: all("Connection refused" in each.log for each in fleet.processes))
+    done = fleet.run("list")
+    assert done.returncode == 1 and len(done.stderr.splitlines()) == 1
+    assert impatient.stop() == 0
+    server.start()
+    fleet.wait_for_results(urls)
+    assert service.stop() == 0
+
+
+def test_a_wrong_password_ends_a_service_with_one_line(tmp_path):
+    with (
+        RedisServer(tmp_path / "redis", password="right-hush") as server,
+        Fleet(tmp_path, server.url.replace("right", "wrong")) as fleet,
+    ):
+        done = fleet.run("--role", "clock,worker")
+    assert done.returncode == 1
+    assert "refused the user name or password" in done.stderr
+    assert len(done.stderr.splitlines()) == 1 and "hush" not in done.stderr
+
+
+def test_a_killed_embedded_redis_comes_back_with_its_data(tmp_path, urls):
+    def servers():
+        return [each for each in psutil.process_iter(["cwd"]) if each.info["cwd"] == f"{tmp_path}/data/redis"]
+
+    with Fleet(tmp_path) as fleet:
+        fleet.add(urls, interval=1, timeout=1)
+        clock, worker = fleet.start("clock"), fleet.start("worker")
+        fleet.wait_for_results(urls)
+        (killed,) = servers()
+        killed.kill()
+        wait_until(lambda: servers() not in ([], [killed]))
+        fleet.wait_for_results(urls)
+        fleet.assert_unharmed(urls)
+
+        assert clock.stop() == 0
+        assert len(servers()) == 1
+        assert worker.stop() == 0
+        assert servers() == []
+        assert len(fleet.run("list", "--json").stdout.splitlines()) == len(urls)
+
+
+@pytest.mark.parametrize("shards", [1, 3])
+def test_sources_fill_a_redis_that_comes_back_empty(tmp_path, urls, shards):
+    rows = [json.dumps({"id": name, "url": url}) for name, url in urls.items()]
+    (tmp_path / "sites.jsonl").write_text("\n".join(rows))
+    with RedisServer(tmp_path / "redis") as server, Fleet(tmp_path, server.url, shards=shards) as fleet:
+        fleet.start("clock", "--source", "sites.jsonl", "--interval", 1, "--timeout", 1)
+        fleet.start("worker")
+        fleet.wait_for_results(urls)
+        server.kill()
+        server.start()
+        assert "rdb_last_load_keys_loaded:0" in server.cli("INFO", "persistence")
+        fleet.wait_for_results(urls)
+        fleet.assert_unharmed(urls)
+
+
+def test_a_corrupt_record_is_reported_and_stops_nothing_else(fleet, server, urls):
+    fleet.add(urls, interval=1, timeout=1)
+    service = fleet.start("clock,worker")
+    fleet.wait_for_results(urls)
+    server.cli("HSET", "urlpulse:{0}:monitors", "site-0", b"\xff not a record")
+    server.cli("HSET", "urlpulse:{0}:live", "site-1", "short")
+    server.cli("RPUSH", "urlpulse:{0}:queue:fast", "not a task", b"\xff", "")
+    server.cli("HSET", "urlpulse:{0}:processes", "nobody", "garbage")
+
+    wait_until(lambda: "site-0 is corrupt" in service.log and "site-1 was corrupt" in service.log)
+    others = list(urls)[1:]  # a state, unlike a record, can be built again
+    fleet.wait_for_results(others, rounds=2)
+    status = fleet.run("status")
+    assert "site-0" in status.stdout + status.stderr
+    listed = fleet.run("list", "--json")
+    assert {json.loads(line)["id"] for line in listed.stdout.splitlines()} >= set(others)
+
+    assert fleet.run("remove", "site-0").returncode == 0
+    assert fleet.status().corrupt == 0
+    fleet.add(urls, interval=1, timeout=1)
+    fleet.wait_for_results(urls)
+    fleet.assert_unharmed(urls)
+    assert fleet.status().monitors == len(urls)

@@ -1,0 +1,107 @@
+"""The package as users get it. Its dependencies are the ones installed here, so nothing is downloaded."""
+
+import json
+import os
+import re
+import select
+import signal
+import subprocess
+import sys
+import sysconfig
+import tomllib
+import venv
+
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from tests.support.fleet import ROOT
+from tests.support.redis_server import reserve_port
+from tests.support.site_log import SiteLog
+from tests.support.waiting import wait_until
+
+OFFLINE = ("--quiet", "--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check")
+
+
+def borrow_dependencies(folder):
+    """A new environment that sees our libraries. It does not run their .pth files, so not the checkout."""
+    venv.create(folder, symlinks=True)
+    (packages,) = folder.glob("lib/python*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    return packages
+
+
+@pytest.mark.parametrize("way", ["wheel", "git"])
+def test_an_installed_copy_runs_outside_the_checkout(tmp_path, checkout, plain_environment, way):
+    packages = borrow_dependencies(tmp_path / "venv")
+    options = {"cwd": tmp_path, "env": plain_environment | {"URLPULSE_DATA_DIR": str(tmp_path / "data")}}
+    pip = [tmp_path / "venv/bin/python", "-m", "pip"]
+    target = f"git+file://{checkout}"
+    if way == "wheel":
+        subprocess.run([*pip, "wheel", *OFFLINE, checkout], check=True, **options)
+        (target,) = tmp_path.glob("urlpulse-*.whl")
+    subprocess.run([*pip, "install", *OFFLINE, "--ignore-installed", target], check=True, **options)
+
+    def files(folder):
+        found = (folder / "urlpulse").rglob("*.*")
+        return {path.relative_to(folder) for path in found if "__pycache__" not in path.parts}
+
+    assert files(packages) == files(checkout)
+    checkout.rename(tmp_path / "gone")
+
+    urlpulse = tmp_path / "venv/bin/urlpulse"
+    with SiteLog() as sites, subprocess.Popen([urlpulse, "--role", "clock,worker"], **options) as service:
+        try:
+            subprocess.run([urlpulse, "add", sites.url("a")], check=True, **options)
+            listing = [tmp_path / "venv/bin/python", "-m", "urlpulse", "list", "--json"]
+            wait_until(lambda: json.loads(subprocess.check_output(listing, **options))["state"] == "up")
+        finally:
+            service.terminate()
+    assert service.returncode == 0
+
+
+def test_make_run_follows_a_list_and_shows_the_dashboards_address(tmp_path, plain_environment):
+    port, bin_folder = reserve_port(), tmp_path / "venv/bin"
+    bin_folder.mkdir(parents=True)
+    (bin_folder / "urlpulse").write_text(f'#!/bin/sh\nexec "{sys.executable}" -m urlpulse "$@"\n')
+    (bin_folder / "urlpulse").chmod(0o755)
+    with SiteLog() as sites:
+        (tmp_path / "my list.txt").write_text(sites.url("a"))
+        command = ["make", "run", f"VENV={bin_folder.parent}", f"--old-file={bin_folder.parent}/.run"]
+        command += [f"URLS={tmp_path}/my list.txt", f"ARGS=--listen 127.0.0.1:{port}"]
+        with subprocess.Popen(
+            command,
+            cwd=ROOT,
+            env=plain_environment | {"URLPULSE_DATA_DIR": str(tmp_path / "data")},
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        ) as make:
+            log = bytearray()
+
+            def address_shown():
+                if select.select([make.stderr], [], [], 0)[0]:
+                    log.extend(os.read(make.stderr.fileno(), 65536))
+                return f"http://127.0.0.1:{port}".encode() in log
+
+            try:
+                wait_until(address_shown)
+                wait_until(lambda: sites.visits("a"))
+            finally:
+                os.killpg(make.pid, signal.SIGINT)  # Ctrl-C
+            assert b"Traceback" not in log + make.stderr.read()
+    assert not (tmp_path / "data/redis/redis.sock").exists()
+
+
+def test_the_example_list_points_only_at_this_machine():
+    hosts = re.findall(r"://([^/:]+)", (ROOT / "docs/example-urls.txt").read_text())
+    assert set(hosts) == {"127.0.0.1"}
+
+
+def test_the_lock_file_pins_every_dependency_and_nothing_but_versions():
+    lines = [line for line in (ROOT / "requirements.lock").read_text().splitlines() if line[0] != "#"]
+    assert all(re.fullmatch(r"[\w.-]+==[\w.!+]+( ; [^/]+)?", line) for line in lines)
+    pinned = dict(line.split(" ;")[0].split("==") for line in lines)
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    for wanted in map(Requirement, project["dependencies"] + project["optional-dependencies"]["dev"]):
+        assert canonicalize_name(wanted.name) in pinned, f"{wanted}: run `make lock`"
+        assert pinned[canonicalize_name(wanted.name)] in wanted.specifier, f"{wanted}: run `make lock`"
