@@ -119,7 +119,8 @@ class NoSuchColumn(BadInput):
 
 
 def _is_bare_address(url: str) -> bool:
-    return "://" not in url and not re.search("[g-z]|[a-f].*\\.", split_url(complete_url(url)).host)
+    host = split_url(complete_url(url)).host
+    return "://" not in url and (":" in host or host.rpartition(".")[2].isdigit())
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:

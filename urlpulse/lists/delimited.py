@@ -10,12 +10,13 @@ from urlpulse.lists.decoding import Text, tidy
 from urlpulse.lists.rows import Findings, OpenEnd, Reading, Remark, Row
 from urlpulse.lists.table import SAMPLE_ROWS, Cells, Table, is_comment
 from urlpulse.model.errors import BadInput
+from urlpulse.model.url import MAX_URL_LENGTH
 
 _SEPARATORS = "\t;,|"
 _EXCEL_HINT = re.compile(r'(?i)"?sep=(.)"?\n')
 _COMMENT_AFTER = re.compile(r"\s(#|// )")
 _BULLET = re.compile(r"^(?:[-*•]|[0-9]{1,7}[.)])\s+")
-_NEXT_URL = re.compile(r"(?i)[,;]?\s+(?=https?://)")
+_NEXT_URL = re.compile(r"(?i)[,;]?\s{1,200}(?=https?://)")
 
 
 def read_delimited(text: Text, reading: Reading) -> Findings:
@@ -78,7 +79,7 @@ def _lines(text: Text) -> Findings:
             continue
         at_top = at_top and not is_url(line)
         where = f"line {number}"
-        if " " not in line and "\t" not in line:
+        if (" " not in line and "\t" not in line) or len(line) > 8 * MAX_URL_LENGTH:
             yield Row(where, {"url": unwrap(line)})
             continue
         parts = _NEXT_URL.split(unwrap(_BULLET.sub("", line)))

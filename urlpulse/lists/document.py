@@ -1,4 +1,4 @@
-"""JSON and YAML, parsed in bounded memory.
+"""A JSON or YAML document, held in bounded memory.
 
 Both are built from their parser's events: loading a million entries whole takes gigabytes, and only
 while building can the nesting, and what YAML's aliases multiply to, be limited.
@@ -10,8 +10,7 @@ from typing import Any
 
 import orjson
 
-from urlpulse.lists.decoding import Text
-from urlpulse.lists.limits import MAX_LINE, MAX_NESTING, MAX_ROWS, MAX_VALUES, MIB
+from urlpulse.lists.limits import MAX_NESTING, MAX_ROWS, MAX_VALUES
 from urlpulse.model.errors import BadInput
 from urlpulse.model.text import printable
 
@@ -74,7 +73,7 @@ class _Open:
         self.height = 0
 
 
-class _Builder:
+class Builder:
     def __init__(self) -> None:
         self.roots = Items()
         self.first: Any = None
@@ -167,71 +166,3 @@ def _merge(into: dict[str, Any], merged: Any) -> None:
         if isinstance(mapping, dict):
             for key, value in mapping.items():
                 into.setdefault(key, value)
-
-
-class _Feed:
-    """The text as a file for a parser, which is stopped before it gathers an endless value."""
-
-    def __init__(self, text: Text) -> None:
-        self._chunks = text.chunks()
-        self.since_event = 0
-
-    def read(self, size: int = -1, /) -> bytes:
-        chunk = next(self._chunks, "") if size else ""
-        self.since_event += len(chunk)
-        if self.since_event > MAX_LINE:
-            raise BadInput(f"has a value longer than {MAX_LINE // MIB} MiB")
-        return chunk.encode()
-
-
-def load_json(text: Text) -> Any:
-    import ijson
-
-    builder, feed = _Builder(), _Feed(text)
-    try:
-        for event, value in ijson.basic_parse(
-            feed, use_float=True, multiple_values=True, allow_comments=True
-        ):
-            feed.since_event = 0
-            if event in ("start_map", "start_array"):
-                builder.start(event == "start_array")
-            elif event in ("end_map", "end_array"):
-                builder.end()
-            else:
-                builder.scalar(value)
-    except (ijson.JSONError, UnicodeError) as error:
-        # Its further lines quote the input, which may hold a secret.
-        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
-        cause = printable(cause.partition("\n")[0].rpartition("error: ")[2], 80).rstrip(".")
-        raise BadInput(f"is not valid JSON, or is half written: {cause}") from None
-    return builder.document
-
-
-def load_yaml(text: Text) -> Any:
-    """Every scalar but null stays text, so `no` and `1.10` mean what their option takes them for."""
-    import yaml
-
-    builder, feed = _Builder(), _Feed(text)
-    parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)(feed)
-    try:
-        while event := parser.get_event():
-            feed.since_event = 0
-            kind, where = type(event), f"line {event.start_mark.line + 1}"
-            if kind is yaml.ScalarEvent:
-                is_null = not event.style and event.value in ("", "~", "null", "Null", "NULL")
-                builder.scalar(None if is_null else event.value, where, event.anchor)
-            elif kind in (yaml.MappingStartEvent, yaml.SequenceStartEvent):
-                builder.start(kind is yaml.SequenceStartEvent, where, event.anchor)
-            elif kind in (yaml.MappingEndEvent, yaml.SequenceEndEvent):
-                builder.end()
-            elif kind is yaml.AliasEvent:
-                builder.alias(event.anchor, where)
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        cause = (
-            f"{getattr(error, 'problem', '')} in line {mark.line + 1}"
-            if mark
-            else "it has a control character"
-        )
-        raise BadInput(f"is not valid YAML, or is half written: {printable(cause, 120)}") from None
-    return builder.document

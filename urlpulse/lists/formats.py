@@ -8,8 +8,8 @@ from typing import IO, Any
 from urlpulse.lists.columns import is_url
 from urlpulse.lists.decoding import Text, gunzip, tidy
 from urlpulse.lists.delimited import read_delimited
-from urlpulse.lists.document import load_json, load_yaml
 from urlpulse.lists.limits import MAX_BYTES, MIB, most_unpacked
+from urlpulse.lists.parsing import load_json, load_yaml
 from urlpulse.lists.records import json_lines, read_document, read_records
 from urlpulse.lists.rows import Findings, OpenEnd, Reading
 from urlpulse.lists.sitemap import read_sitemap

@@ -104,11 +104,13 @@ def read_document(document: Any, column: str | None) -> Findings:
     if not isinstance(document, dict):
         yield from read_records(items_of([document] if isinstance(document, str) else document), column)
         return
-    if any(document.get(key) for key in ("error", "errors") if not isinstance(document.get(key), Items)):
+    if any(plain(document.get(key)) for key in ("error", "errors")):
         raise BadInput("is an error message, not a list")
     lists = {path: items for path, items in _lists(document, ()) if _holds_urls(items)}
     has_url = any(isinstance(v, str) and words(k) == words(column or "url") for k, v in document.items())
     if has_url and all(option_named(path[0]) or path[0] in EXPORT_KEYS for path in lists):
+        if document.keys() & {"message", "code", "detail"}:
+            raise BadInput("is an error message, not a list")
         yield from read_records([("item 1", plain(document))], column)
         return
     # A list that is named for what we look for beats the others, such as a page's `links`.
@@ -120,6 +122,8 @@ def read_document(document: Any, column: str | None) -> Findings:
         else:
             placed = ((f"{name}, {where}" if len(likely) > 1 else where, item) for where, item in items)
             yield from read_records(placed, column)
+    if lists and (document.get("next") or document.get("next_page") or document.get("has_more") is True):
+        yield Remark("'next'", "the list seems to have further pages, which were not read")
     if not lists:
         yield from read_records(_by_name(document), column)
 

@@ -119,7 +119,8 @@ def _ascii_host(host: str) -> str:
 
 def _bad(text: str, why: str) -> BadInput:
     # In a broken URL a password may hold any character, so all up to the last @ is hidden.
-    if ":" in _SCHEME.sub("", text, count=1).rpartition("@")[0]:
+    scheme = _SCHEME.match(text)
+    if ":" in text[scheme.end() if scheme else 0 :].rpartition("@")[0]:
         text = re.sub(r"(?s)^([A-Za-z][A-Za-z0-9+.-]*://)?.*@", rf"\1{MASK}@", text)
     elif "://" in text:
         text = mask_url(text)

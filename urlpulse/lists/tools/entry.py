@@ -67,7 +67,7 @@ def translate(
         name = " ".join(tidy(text(fields.get("name"))).split())
         where = f"{where} ({printable(name, 60)})" if name else where
         # Some tools let entries share a name. The later ones are told apart by URL, then by position.
-        identity, repeats = f"{group_of(fields)}\n{name}", 0
+        identity, repeats = f"{group_of(fields)}\n{name}".casefold(), 0
         monitor_id = derive_id(identity) if name else None
         while monitor_id is None or monitor_id in taken:
             repeats = len(taken) + repeats if monitor_id and repeats else 1

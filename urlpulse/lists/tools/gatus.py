@@ -23,6 +23,7 @@ from urlpulse.lists.tools.entry import (
 from urlpulse.model.errors import BadInput
 from urlpulse.model.text import printable
 from urlpulse.model.times import parse_duration
+from urlpulse.model.url import MAX_URL_LENGTH
 
 _VARIABLE = re.compile(r"\$\$|\$\{([A-Za-z_]\w*)\}|\$([A-Za-z_]\w*)", re.ASCII)
 _ORDERS = {"<=": operator.le, ">=": operator.ge, ">": operator.gt, "<": operator.lt}
@@ -91,7 +92,8 @@ def _request(entry: Entry) -> None:
     headers = {name: _fill(entry, value) for name, value in mapping(fields.get("headers"), "headers").items()}
     body = _fill(entry, fields.get("body"))
     for field in ("name", "group", "url"):
-        body = body.replace(f"[ENDPOINT_{field.upper()}]", text(entry.given.get(field, fields.get(field))))
+        value = text(entry.given.get(field, fields.get(field)))[:MAX_URL_LENGTH]
+        body = body.replace(f"[ENDPOINT_{field.upper()}]", value, 100)
     if "[RANDOM_STRING_" in body:
         entry.remarks.append("[RANDOM_STRING_n] has no equal here, and is sent as written")
     if is_true(fields.get("graphql")):

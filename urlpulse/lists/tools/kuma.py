@@ -116,7 +116,7 @@ def _ancestors(monitor: Record, groups: dict[str, Record]) -> Iterator[Record]:
 
 def _monitor(entry: Entry, proxies: dict[str, Record]) -> None:
     monitor = entry.fields
-    kind = text(monitor.get("type"))
+    kind = text(monitor.get("type")).strip().lower()
     if kind not in ("http", "keyword", "json-query", "real-browser"):
         raise BadInput(f"is a {printable(kind, 20)} check, not one of HTTP")
     if is_true(monitor.get("upsidedown")):

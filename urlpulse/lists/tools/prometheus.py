@@ -6,8 +6,9 @@ from typing import Any
 
 from urlpulse.lists.decoding import tidy
 from urlpulse.lists.document import items_of
-from urlpulse.lists.rows import Findings, Row, Skip
+from urlpulse.lists.rows import Findings, Remark, Row, Skip
 from urlpulse.lists.tools.entry import several, text
+from urlpulse.model.options import MAX_TAGS
 from urlpulse.model.text import printable
 
 _OTHER_MODULE = re.compile(r"(icmp|ping|tcp|dns|grpc|ssh|smtp|pop3|imap|irc)")
@@ -28,7 +29,9 @@ def read_prometheus(document: Any) -> Findings:
         labels = {name: text(value) for name, value in written.items()} if isinstance(written, dict) else {}
         shared: dict[str, Any] = {option: labels[key] for key, option in _OPTIONS.items() if key in labels}
         if tags := [f"{k}:{v.replace(',', ' ')}" for k, v in labels.items() if v and not k.startswith("__")]:
-            shared["tags"] = tags
+            shared["tags"] = tags[:MAX_TAGS]
+        if len(tags) > MAX_TAGS:
+            yield Remark(where, f"has more than {MAX_TAGS} labels; the rest were left out")
         module = labels.get("__param_module") or labels.get("module", "")
         for position, target in enumerate(several(group["targets"]), 1):
             place, url = f"{where}, target {position}", tidy(text(target))

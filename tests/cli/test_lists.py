@@ -1,0 +1,58 @@
+from tests.support.lists import lines, urls
+from tests.support.waiting import wait_until
+from urlpulse.cli import lists
+from urlpulse.lists import FORMATS
+
+
+def test_help_names_every_format():
+    assert lists._FORMATS.replace(" or", ",").split(", ") == list(FORMATS)
+
+
+def test_import_names_bad_rows_and_strict_refuses_them(urlpulse):
+    listed = lines("a") + "junk\n"
+    refused = urlpulse.run("import", "-", "--strict", input=listed, status=2)
+    assert "line 2: 'junk' is not a URL" in refused.stderr
+    (change,) = urlpulse.json("import", "-", "--interval", "5m", "--tag", "new", input=listed)
+    assert (change["added"], change["skipped"]) == (1, [{"where": "line 2", "why": "'junk' is not a URL"}])
+    assert [(each["interval"], each["tags"]) for each in urlpulse.json("list")] == [(300, ["new"])]
+
+
+def test_a_dry_run_reads_like_a_diff(urlpulse, tmp_path):
+    a, b, c = urls("a", "b", "c")
+    urlpulse.run("sync", "shops=-", input=lines("a", "b"))
+    (tmp_path / "new.csv").write_text(f"url,name,interval\n{a},,5m\n{c},[red]Shop,\n")
+    assert urlpulse.run("sync", "shops=new.csv", "--dry-run").stdout.splitlines() == [
+        f"+ {c}  ([red]Shop)",
+        f"~ {a}",
+        "    interval: 1m -> 5m",
+        f"- {b}",
+        "shops: 1 added, 1 changed, 1 removed, 0 unchanged (a dry run: nothing was changed)",
+    ]
+
+
+def test_a_refused_sync_shows_as_trouble_until_the_source_is_removed(urlpulse):
+    urlpulse.run("sync", "shops=-", input=lines(*range(12)))
+    assert "--force" in urlpulse.run("sync", "shops=-", input=lines(0), status=1).stderr
+    assert urlpulse.run("sync", "shops=gone", status=2).stderr == "urlpulse: gone does not exist\n"
+    assert "gone does not exist" in urlpulse.run("source", "list").stdout
+    assert urlpulse.run("source", "remove", "shops").stdout == "Removed the source shops and 12 monitors.\n"
+
+
+def test_an_export_says_that_it_holds_secrets_and_is_read_back(urlpulse, namespace):
+    urlpulse.run("add", *urls("a"), "--header", "Key: s3cret")
+    backup = urlpulse.run("export", "--history")
+    assert ("s3cret" in backup.stdout, "holds secrets" in backup.stderr) == (True, True)
+    elsewhere = ("--namespace", f"{namespace}b")
+    urlpulse.run("import", "-", "--shards", 4, *elsewhere, input=backup.stdout)
+    assert urlpulse.run("export", *elsewhere).stdout == backup.stdout
+
+
+def test_the_service_checks_what_a_file_and_the_ring_name(urlpulse, site, redis_server, namespace, tmp_path):
+    (tmp_path / "urls.txt").write_text(site.url("/first"))
+    service = urlpulse.start("--role", "clock,worker", "--source", "urls.txt", "--ring", f"{namespace}-ring")
+    wait_until(lambda: site.count("/first"))
+    (tmp_path / "urls.txt").write_text(site.url("/second"))
+    redis_server.cli("LPUSH", f"{namespace}-ring", site.url("/pushed"))
+    wait_until(lambda: site.count("/second") and site.count("/pushed"))
+    service.wait_for_log("source urls.txt: 1 added, 0 changed, 1 removed")
+    assert service.stop() == 0

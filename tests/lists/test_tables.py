@@ -1,0 +1,183 @@
+"""Text, CSV and workbooks, as people save them."""
+
+import csv
+import gzip
+import io
+
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.lists import read
+from urlpulse.model.errors import BadInput
+
+TABLE = "name,url,interval\nCafé one,https://a.example/x,30\nBlog,b.example:8443,5m\n"
+MONITORS = [
+    {"url": "https://a.example/x", "name": "Café one", "interval": 30},
+    {"url": "https://b.example:8443", "name": "Blog", "interval": 300},
+]
+SAVED = {
+    "plain": TABLE,
+    **{name: TABLE.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")},
+    "gzip": gzip.compress(TABLE.encode()),
+    "crlf": TABLE.replace("\n", "\r\n"),
+    "cr": TABLE.replace("\n", "\r"),
+    "semicolons": TABLE.replace(",", ";"),
+    "tabs": TABLE.replace(",", "\t"),
+    "excel hint": "sep=;\n" + TABLE.replace(",", ";"),
+    "title": "Our sites, 2030\nExported: today\n\n" + TABLE,
+    "capitals": TABLE.replace("name,url,interval", "NAME , URL,Interval "),
+    "other names": TABLE.replace("name,url,interval", "Site name,Web Address,Check interval"),
+    "empty rows": TABLE.replace("\nBlog", "\n\n,,\n  \nBlog") + ",,\n",
+    "comments": '# from the CMDB, "unchecked\n' + TABLE + "#Old,https://old.example,30\n",
+    "header as a comment": "# " + TABLE,
+    "spaces": TABLE.replace(",", " ,\xa0").replace("é o", "é\xa0o"),
+    "decomposed accents": TABLE.replace("é", "e\u0301"),
+    "joined files": TABLE.replace("Blog", "name,url,interval\nBlog"),
+    "code fence": f"```csv\n{TABLE}```\n",
+}
+
+
+@pytest.mark.parametrize("how", SAVED)
+def test_a_table_reads_the_same_however_it_was_saved(how):
+    found = read(SAVED[how])
+    assert (found.options, found.skipped, found.warnings) == (MONITORS, [], [])
+
+
+def test_text_has_one_url_a_line():
+    found = read(
+        "Domain\n# shops\nHTTP://a.example/#top  # main\n\n\xa0b.example\u200b\n<https://c.example/?ids=1,2;3>\n"
+        "ann@a.example\n1. https://d.example\nhttps://e.example, https://f.example\nftp://g.example\nB.example/"
+    )
+    assert found.urls == [
+        "HTTP://a.example/#top",
+        "https://b.example",
+        "https://c.example/?ids=1,2;3",
+        *(f"https://{name}.example" for name in "def"),
+    ]
+    assert found.skipped == [
+        "line 7: 'ann@a.example' is not a URL",
+        "line 10: 'ftp://g.example' is not an http or https URL",
+    ]
+    assert found.notes.repeats == 1
+
+
+def test_commas_within_every_url_do_not_make_columns():
+    found = read("https://a.example/@1,2\nhttps://a.example/@3,4\n")
+    assert found.urls == ["https://a.example/@1,2", "https://a.example/@3,4"]
+    assert "--format csv" in found.warnings[0]
+
+
+def test_a_bad_first_line_is_not_taken_for_a_header():
+    assert read("not a url\nhttps://a.example\n").skipped == ["line 1: 'not a url' is not a URL"]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "1,a.example\n2,b.example\n",
+        "Shop;https://a.example;ann@a.example\nBlog;https://b.example;bo@b.example\n",
+        "Kunde,Ziel\nShop,a.example\nBlog,b.example\n",
+        "contact,rootDomain,IP address\nann.lee,a.example,127.0.0.1\nbo.li,b.example,127.0.0.2\n",
+        "logo,site\nhttps://c.example/a.png,a.example\nhttps://c.example/b.png,b.example\n",
+        "name,link\nold.example,a.example\nnew.example,b.example\n",
+        "#,Website\n1,a.example\n2,b.example\n",
+        "Source,https://cmdb.example\n\nname,url\nShop,a.example\nBlog,b.example\n",
+    ],
+)
+def test_the_url_column_is_found(table):
+    found = read(table)
+    assert (found.urls, found.skipped) == (["https://a.example", "https://b.example"], [])
+
+
+@pytest.mark.parametrize("header", ["homepage,api\n", "Hostname,Website\n", ""])
+def test_two_columns_of_urls_need_a_choice(header):
+    table = header + "https://a.example,https://b.example\n"
+    with pytest.raises(BadInput, match=r"more than one column .* --column"):
+        read(table)
+    assert read(table, column="2").urls == ["https://b.example"]
+
+
+def test_a_column_is_chosen_by_name():
+    table = "url,Backup URL\na.example,b.example\n"
+    assert read(table, column="backup_url").urls == ["https://b.example"]
+    assert "'Backup URL'" in read(table).warnings[0]
+    with pytest.raises(BadInput, match="has no column 'x'; it has 'url', 'Backup URL'"):
+        read(table, column="x")
+
+
+def test_cells_become_options():
+    table = (
+        "url;Interval (min);timeout;group;tags;headers;expect-text;paused\n"
+        'a.example;5;2,5;eu;"web, prod";"A: 1\nB: 2";"[""x"", ""y""]";TRUE\n'
+    )
+    assert read(table, defaults={"interval": 10, "failures": 3}).options == [
+        {
+            "url": "https://a.example",
+            "interval": 300,
+            "timeout": 2.5,
+            "tags": ["eu", "prod", "web"],
+            "headers": {"A": "1", "B": "2"},
+            "expect_text": ["x", "y"],
+            "paused": True,
+            "failures": 3,
+        }
+    ]
+
+
+def test_a_row_with_a_bad_option_still_names_its_monitor():
+    found = read("url,interval\na.example,soon\nb.example,5\nb.example,6\n,7\n")
+    assert found.kept == list(read("a.example").by_id)
+    assert [why.split(": ")[0] for why in found.skipped] == ["line 2", "line 4", "line 5"]
+    assert found.options == [{"url": "https://b.example", "interval": 5}]
+
+
+def test_only_a_local_list_names_files():
+    table = "url,ca_file\na.example,/ca.pem\n"
+    assert "only a local list" in read(table).skipped[0]
+    assert read(table, local=True).options[0]["ca_file"] == "/ca.pem"
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def test_a_workbook_is_read_from_its_first_sheet_with_urls():
+    rows = [["Sites"], [], ["Name", "URL", "Interval"], ["Café one", "https://a.example/x", 30.0]]
+    book = workbook(Cover=[["Hello"]], Live=[*rows, ["Blog", "b.example:8443", "5m"]], Old=[["c.example"]])
+    found = read(book)
+    assert found.options == MONITORS
+    assert found.warnings == ["sheet 'Old': has URLs too, but was not read; choose it with --sheet"]
+    assert read(book, sheet="old").urls == ["https://c.example"]
+    with pytest.raises(BadInput, match="half written"):
+        read(book[: len(book) // 2])
+
+
+records = st.lists(
+    st.tuples(
+        st.from_regex(r"[a-z0-9,;=?]{0,8}", fullmatch=True), st.text('abé ,;"|', min_size=1, max_size=9)
+    ),
+    min_size=1,
+    max_size=6,
+)
+
+
+@given(records, st.sampled_from(",;\t"), st.sampled_from(["utf-8", "utf-16", "cp1252"]), st.booleans())
+def test_what_a_csv_writer_wrote_is_read_back(rows, separator, encoding, url_first):
+    expected = [
+        {"url": f"https://h{at}.example/{path}", "name": " ".join(f"n{name}".split())}
+        for at, (path, name) in enumerate(rows)
+    ]
+    names = ["url", "name"] if url_first else ["name", "url"]
+    writer = csv.DictWriter(text := io.StringIO(), names, delimiter=separator)
+    writer.writeheader()
+    writer.writerows(expected)
+    assert read(text.getvalue().encode(encoding)).options == expected

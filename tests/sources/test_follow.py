@@ -1,0 +1,144 @@
+import asyncio
+import sys
+from contextlib import asynccontextmanager
+
+import pytest
+
+from tests.support.lists import lines, stored
+from tests.support.waiting import eventually
+from urlpulse.lists.location import parse_source
+from urlpulse.model.errors import BadInput
+from urlpulse.process import Process
+from urlpulse.sources import ListRequest, follow, sync_list
+from urlpulse.store import monitors, sources
+
+
+def following(settings, *lists):
+    return settings.model_copy(update={"source": list(lists), "source_interval": 0.05})
+
+
+@asynccontextmanager
+async def clock(store, settings, *lists):
+    process = Process(following(settings, *lists), store)
+    running = asyncio.create_task(follow.run(process))
+    try:
+        yield
+    finally:
+        process.stopping.set()
+        await running
+
+
+async def becomes(store, *names):
+    async def is_so():
+        return set(await stored(store)) == set(map(str, names))
+
+    await eventually(is_so)
+
+
+async def trouble_becomes(store, text):
+    async def is_so():
+        found = await sources.list_sources(store)
+        return found and (text in (found[0].trouble or "") if text else not found[0].trouble)
+
+    await eventually(is_so)
+
+
+async def test_a_file_is_followed_however_it_changes(store, settings, tmp_path):
+    path = tmp_path / "urls.txt"
+    async with clock(store, settings, "urls.txt"), clock(store, settings, "urls.txt"):
+        await trouble_becomes(store, "urls.txt does not exist")
+        path.write_text(lines("a", "b"))
+        await becomes(store, "a", "b")
+        await trouble_becomes(store, None)
+        path.write_text(lines("a", "c"))
+        await becomes(store, "a", "c")
+        (tmp_path / "draft").write_text(lines("a", "d"))
+        (tmp_path / "draft").replace(path)
+        await becomes(store, "a", "d")
+
+
+async def test_a_config_map_is_followed_through_its_links(store, settings, tmp_path):
+    def publish(name):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "urls").write_text(lines(name))
+        (tmp_path / "..next").symlink_to(name)
+        (tmp_path / "..next").replace(tmp_path / "..data")
+
+    publish("one")
+    (tmp_path / "urls").symlink_to("..data/urls")
+    async with clock(store, settings, "urls"):
+        await becomes(store, "one")
+        publish("two")
+        await becomes(store, "two")
+
+
+async def test_a_bad_file_changes_nothing_until_it_is_mended_or_forced(store, settings, tmp_path):
+    path = tmp_path / "urls"
+    path.write_text(lines(*range(20)))
+    async with clock(store, settings, "urls"):
+        await becomes(store, *range(20))
+        for content, why in (("", "no URLs"), ("<html>", "web page"), (lines(0), "--max-remove")):
+            path.write_text(content)
+            await trouble_becomes(store, why)
+            assert len(await stored(store)) == 20
+        await sync_list(store, settings, "urls", ListRequest(parse_source("urls")[1]), force=True)
+        path.write_text(lines(0, 1))
+        await becomes(store, 0, 1)
+        await trouble_becomes(store, None)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells that a file is open for writing")
+async def test_a_file_whose_writer_pauses_removes_nothing_until_it_is_closed(store, settings, tmp_path):
+    path = tmp_path / "urls"
+    path.write_text(lines("a", "b", "c"))
+    (follower,) = follow.followers(
+        store, following(settings, "urls").model_copy(update={"source_interval": 1e-9})
+    )
+    await follower.step()
+    with path.open("w") as file:
+        print(lines("a"), file=file, flush=True)
+        await follower.step()
+        await follower.step()
+        assert len(await stored(store)) == 3
+    await follower.step()
+    assert list(await stored(store)) == ["a"]
+
+
+async def test_a_url_is_followed_with_its_etag(store, settings, server):
+    server.pages["/list?key=s3cret"] = lines("a")
+    async with clock(store, settings, server.url("/list?key=s3cret", "ann:pw@")):
+        await becomes(store, "a")
+        await eventually(lambda: server.requests[-1][1] == 304)
+        server.pages["/list?key=s3cret"] = 503
+        await trouble_becomes(store, "status 503")
+        (source,) = await sources.list_sources(store)
+        assert (source.name, source.monitors, "s3cret" in source.trouble) == (server.url("/list"), 1, False)
+        server.pages["/list?key=s3cret"] = lines("b")
+        await becomes(store, "b")
+        await trouble_becomes(store, None)
+
+
+async def test_what_the_store_lost_comes_back_from_an_unchanged_list(store, settings, server):
+    server.pages["/list"] = lines("a", "b")
+    async with clock(store, settings, server.url("/list")):
+        await becomes(store, "a", "b")
+        await monitors.remove(store, [(await stored(store))["a"].monitor.id])
+        await becomes(store, "a", "b")
+        await store.connection.call("DEL", *await store.connection.call("KEYS", f"{store.namespace}:*"))
+        await becomes(store, "a", "b")
+
+
+async def test_a_followed_list_takes_its_column_and_the_default_interval(store, settings, tmp_path):
+    (tmp_path / "urls.csv").write_text("home,api\nhttp://127.0.0.1:9/a,http://127.0.0.1:9/b\n")
+    async with clock(store, settings.model_copy(update={"interval": 5}), "apis=urls.csv#column=api"):
+        await becomes(store, "b")
+    view = (await stored(store))["b"]
+    assert (view.definition.sources, view.monitor.interval) == (["apis"], 5)
+
+
+@pytest.mark.parametrize(
+    "lists", [["-"], ["a=-"], ["ftp://127.0.0.1/a"], ["a/urls", "b/urls"], ["urls#format=pdf"], ["a="]]
+)
+def test_a_bad_source_is_refused_at_the_start(settings, lists):
+    with pytest.raises(BadInput, match="--source: "):
+        follow.validate(following(settings, *lists))
