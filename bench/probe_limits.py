@@ -170,7 +170,8 @@ async def hanging_names(probe: Probe, plain: int, count: int) -> bool:
     latencies = sorted(result.latency_ms for result in others)
     line = (
         f"{count} hanging names ended in {time.monotonic() - began:.1f} s as {dict(reasons)};"
-        f" {len(others)} other names meanwhile: median {latencies[len(others) // 2]:.1f} ms, slowest {latencies[-1]:.0f} ms"
+        f" {len(others)} other names meanwhile: median {latencies[len(others) // 2]:.1f} ms,"
+        f" slowest {latencies[-1]:.0f} ms"
     )
     all_up = all(result.reason == "ok" for result in others)
     return report(all_up and latencies[-1] < 1000 and reasons["dns"] == count, line)

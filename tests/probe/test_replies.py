@@ -20,6 +20,8 @@ CURL_ACCEPTS = {
     "control byte in a cookie": reply(b"hello", headers=["Set-Cookie: a=b\x01c\x7f"]),
     "Latin-1 in a value": reply(b"hello", headers=[b"X-Name: caf\xe9"]),
     "bare LF": b"HTTP/1.1 200 OK\nContent-Length: 5\n\nhello",
+    "doubled CR": b"HTTP/1.1 200 OK\r\r\nContent-Length: 5\r\r\n\r\r\nhello",
+    "200 trailers": CHUNKED + b"5\r\nhello\r\n0\r\n" + b"A: b\r\n" * 200 + b"\r\n",
     "mixed line ends": OK + b"A: b\nContent-Length: 5\r\n\nhello",
     "bare CR in a value": OK + b"A: b\rc\r\n" + TAIL,
     "space after the length": OK + b"Content-Length: 5 \r\n\r\nhello",
@@ -56,7 +58,7 @@ CURL_ACCEPTS = {
 }
 BROWSERS_ACCEPT = {
     "line without a colon": OK + b"nonsense\r\n" + TAIL,
-    "NUL in a value": OK + b"A: b\0c\r\n" + TAIL,
+    "a radio stream": b"ICY 200 OK\r\n\r\nhello",
     "blank line first": b"\r\n" + OK + TAIL,
     "byte order mark first": b"\xef\xbb\xbf" + OK + TAIL,
     "lower-case status line": b"http/1.1 200 ok\r\n" + TAIL,
@@ -77,6 +79,8 @@ BROKEN = {
     "only 103": (b"HTTP/1.1 103 Early Hints\r\n\r\n", "without a reply"),
     "103 without end": (b"HTTP/1.1 103 Early Hints\r\n\r\n" * 20_000, "larger than"),
     "headers without end": (OK + b"X-A: b\r\n" * 50_000, "larger than"),
+    "NUL in a value": (OK + b"A: b\0c\r\n" + TAIL, "NUL"),
+    "trailers without end": (CHUNKED + b"0\r\n" + (b"A: " + b"b" * 9000 + b"\r\n") * 99, "body's trailers"),
     "two lengths": (OK + b"Content-Length: 4\r\n" + TAIL, "two different values"),
     "short of its length": (OK + b"Content-Length: 50\r\n\r\nhello", "before the end of the body"),
     "no last chunk": (CHUNKED + chunk(b"hello"), "before the end of the body"),

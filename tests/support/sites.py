@@ -48,6 +48,8 @@ class Received:
     writer: asyncio.StreamWriter
 
     async def send(self, data):
+        if self.writer.is_closing():
+            raise ConnectionResetError
         self.writer.write(data)
         await self.writer.drain()
 

@@ -16,13 +16,15 @@ from urlpulse.probe.spool import Budget, Spool
 _STEADY_AFTER = 1.0  # a body of no stated length that still flows after this long may never end
 _LONGEST_PAUSE = 1.0
 # At worst RE2 takes one step for each byte and each instruction. This many take a fraction of a second.
-_MOST_STEPS_ON_THE_LOOP = 40_000_000
+_COSTLY_STEPS = 40_000_000
+_LARGE_BODY = 128 * 1024
 
 
 class BodyJudge:
     def __init__(self) -> None:
         self._budget = Budget()
-        self._threads = ThreadPoolExecutor(2, "patterns")
+        self._threads = ThreadPoolExecutor(2, "bodies")  # each can hold tens of megabytes
+        self._pattern_threads = ThreadPoolExecutor(2, "patterns")
 
     async def judge(self, monitor: Monitor, reply: Reply) -> None:
         """Even when no rule needs the body, one that stalls or is cut short is a failure."""
@@ -35,7 +37,8 @@ class BodyJudge:
         return None
 
     def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        for threads in (self._threads, self._pattern_threads):
+            threads.shutdown(wait=False, cancel_futures=True)
 
     async def _judge_content(self, monitor: Monitor, reply: Reply, spool: Spool, steady_from: float) -> None:
         while _wants_more(monitor, reply) and time.monotonic() < steady_from:
@@ -53,13 +56,19 @@ class BodyJudge:
                         spool.write(await reply.read())
 
     async def _look(self, monitor: Monitor, reply: Reply, spool: Spool) -> bool:
-        size = monitor.max_body if "Content-Encoding" in reply.headers else reply.received
-        instructions = sum(parse_regex(pattern).programsize for pattern in monitor.expect_regex)
-        if size * instructions <= _MOST_STEPS_ON_THE_LOOP:
+        """On a thread if it may take long. Costly patterns have their own, and delay only one another."""
+        compressed = "Content-Encoding" in reply.headers
+        size = monitor.max_body if compressed else reply.received
+        if size * sum(parse_regex(pattern).programsize for pattern in monitor.expect_regex) > _COSTLY_STEPS:
+            threads = self._pattern_threads
+        elif compressed or size > _LARGE_BODY:
+            threads = self._threads
+        else:
             return _is_decided(monitor, reply, spool)
-        reply.being_matched = True
-        decided = await asyncio.wrap_future(self._threads.submit(_is_decided, monitor, reply, spool))
-        reply.being_matched = False
+        reply.judged_since = time.monotonic()
+        decided = await asyncio.wrap_future(threads.submit(_is_decided, monitor, reply, spool))
+        if not decided:
+            reply.judged_since = None
         return decided
 
 

@@ -57,6 +57,12 @@ def inflate(data: bytes, content_encoding: str, limit: int) -> tuple[bytes, bool
     return data[:limit], overflowed
 
 
+def is_cheap_to_open(data: bytes, content_encoding: str) -> bool:
+    """Brotli fills its window before it gives a first byte, and the two largest take tens of milliseconds."""
+    coding = content_encoding.lower()
+    return "br" not in coding or (coding == "br" and bool(data) and data[0] & 0x0F not in (0x0D, 0x0F))
+
+
 def to_text(data: bytes, content_type: str) -> str:
     """Decoded by its byte order mark, its header or its markup; else as UTF-8, else as Windows-1252."""
     for mark, name in _BYTE_ORDER_MARKS.items():

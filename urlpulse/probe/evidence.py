@@ -9,7 +9,7 @@ from typing import Any
 from urlpulse.model.monitor import Monitor
 from urlpulse.model.result import MAX_DETAIL, MAX_EVIDENCE_BYTES
 from urlpulse.probe import certificate
-from urlpulse.probe.decoding import inflate, to_text
+from urlpulse.probe.decoding import inflate, is_cheap_to_open, to_text
 from urlpulse.probe.failure import Failure
 from urlpulse.probe.masking import Mask
 from urlpulse.probe.reply import Reply
@@ -84,8 +84,11 @@ def _outcome(address: str, failure: Failure | None, mask: Mask) -> dict[str, str
 
 
 def _excerpt(reply: Reply) -> str:
+    coding = reply.header("Content-Encoding")
+    if not is_cheap_to_open(reply.opening, coding):
+        return ""
     with suppress(Failure):
-        content, _ = inflate(reply.opening, reply.header("Content-Encoding"), 8192)
+        content, _ = inflate(reply.opening, coding, 8192)
         text = to_text(content, reply.header("Content-Type"))
         if "\0" not in text:
             return " ".join((_MARKUP.sub(" ", text) if text.lstrip().startswith("<") else text).split())

@@ -11,13 +11,14 @@ from urlpulse.probe.failure import Failure
 from urlpulse.probe.tcp import Stream
 
 MAX_HEAD = 300 * 1024  # as in curl; browsers allow 256 KiB
-_MAX_HEADERS = 5000
+MAX_HEADERS = 5000
 
-_BLANK_LINE = re.compile(rb"\n\r?\n")
-_START = re.compile(rb"[\r\n]*.{0,4}?(?=HTTP)", re.IGNORECASE | re.DOTALL)  # browsers skip four stray bytes
-_STATUS_LINE = re.compile(rb"HTTP(?:/[0-9.]*)?[ \t]+([1-9][0-9]{2})(?![0-9])", re.IGNORECASE)
+_BLANK_LINE = re.compile(rb"\n\r?\r?\n")
+_START = re.compile(
+    rb"[\r\n]*.{0,4}?(?=HTTP|ICY )", re.IGNORECASE | re.DOTALL
+)  # browsers skip four stray bytes
+_STATUS_LINE = re.compile(rb"(?:HTTP(?:/[0-9.]*)?|ICY)[ \t]+([1-9][0-9]{2})(?![0-9])", re.IGNORECASE)
 _NAME = re.compile(rb"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
-_UNPARSABLE = re.compile(rb"[\x00\r]")
 
 
 async def read_head(stream: Stream) -> tuple[RawResponseMessage, bytes]:
@@ -26,7 +27,7 @@ async def read_head(stream: Stream) -> tuple[RawResponseMessage, bytes]:
     while True:
         if not searched and not data.startswith(b"HTTP/"):
             data = _from_status_line(data)
-        blank = _BLANK_LINE.search(data, max(searched - 2, 0))
+        blank = _BLANK_LINE.search(data, max(searched - 3, 0))
         if (blank.end() if blank else len(data)) > allowance:
             raise Failure("protocol", f"the reply's headers are larger than {MAX_HEAD // 1024} KiB")
         if blank:
@@ -35,7 +36,7 @@ async def read_head(stream: Stream) -> tuple[RawResponseMessage, bytes]:
             if message.code >= 200 or message.code == 101:
                 return message, data
             continue
-        searched = len(data) if data[:4].upper() == b"HTTP" else 0
+        searched = len(data) if data[:4].upper() in (b"HTTP", b"ICY ") else 0
         try:
             more = await stream.receive()
         except OSError:
@@ -74,7 +75,7 @@ def _parse(head: bytes) -> RawResponseMessage:
         MAX_HEAD,
         max_line_size=MAX_HEAD,
         max_field_size=MAX_HEAD,
-        max_headers=_MAX_HEADERS,
+        max_headers=MAX_HEADERS,
         response_with_body=False,
         auto_decompress=False,
     )
@@ -99,6 +100,8 @@ def _not_http() -> Failure:
 
 def _tidied(head: bytes) -> bytes:
     """The same head, well formed. Lines that mean nothing are dropped."""
+    if b"\0" in head:
+        raise Failure("protocol", "the reply's headers hold a NUL byte, which browsers refuse")
     first, *lines = re.sub(rb"\r?\n[ \t]+", b" ", head).split(b"\n")
     status = _STATUS_LINE.match(first)
     if not status:
@@ -107,7 +110,7 @@ def _tidied(head: bytes) -> bytes:
     lengths: set[int] = set()
     codings: list[bytes] = []
     for line in lines:
-        name, colon, value = _UNPARSABLE.sub(b" ", line).partition(b":")
+        name, colon, value = line.replace(b"\r", b" ").partition(b":")
         name, value = name.strip().lower(), value.strip()
         if name == b"content-length":
             numbers = (re.fullmatch(rb"\s*\+?0*([0-9]{1,18})\s*", part) for part in value.split(b","))

@@ -6,6 +6,7 @@ from aiohttp.http_exceptions import HttpProcessingError
 from aiohttp.http_parser import HeadersParser, HttpPayloadParser, PayloadState, RawResponseMessage
 
 from urlpulse.probe.failure import Failure
+from urlpulse.probe.head import MAX_HEAD, MAX_HEADERS
 from urlpulse.probe.tcp import Stream
 
 _OPENING_SIZE = 2048
@@ -13,7 +14,7 @@ _MAX_CHUNK_LINE = 16 * 1024
 
 
 class Reply:
-    being_matched = False  # the check is waiting for our patterns, not for the site
+    judged_since: float | None = None  # from then on the check waited for us, not for the site
 
     def __init__(self, stream: Stream, method: str, head: RawResponseMessage, rest: bytes) -> None:
         self.status = head.code
@@ -74,6 +75,7 @@ class _Chunks(HeadersParser):
     def __init__(self) -> None:
         self.complete = False
         self._pieces: list[bytes] = []
+        self._since_content = 0
         self._parser = HttpPayloadParser(
             cast(Any, self),
             chunked=True,
@@ -81,6 +83,7 @@ class _Chunks(HeadersParser):
             headers_parser=self,
             max_line_size=_MAX_CHUNK_LINE,
             max_field_size=_MAX_CHUNK_LINE,
+            max_trailers=MAX_HEADERS,
         )
 
     def decode(self, data: bytes) -> bytes:
@@ -90,6 +93,9 @@ class _Chunks(HeadersParser):
             raise Failure("protocol", "the body's chunked encoding is broken") from None
         self.complete = state == PayloadState.PAYLOAD_COMPLETE
         pieces, self._pieces = self._pieces, []
+        self._since_content = 0 if pieces else self._since_content + len(data)
+        if self._since_content > MAX_HEAD:
+            raise Failure("protocol", f"the body's trailers are larger than {MAX_HEAD // 1024} KiB")
         return b"".join(pieces)
 
     def feed_data(self, data: bytes, _size: int) -> None:

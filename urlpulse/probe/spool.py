@@ -6,7 +6,7 @@ from typing import IO
 
 from urlpulse.probe.failure import Failure
 
-MAX_HELD = 48 * 1024 * 1024  # by all checks together; bodies beyond that wait in temporary files
+MAX_HELD = 24 * 1024 * 1024  # by all checks together; bodies beyond that wait in temporary files
 _ALWAYS_HELD = 32 * 1024
 
 

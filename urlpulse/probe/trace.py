@@ -32,12 +32,16 @@ class Hop:
         self.timings: dict[str, float] = {}
         self.failures: list[tuple[str, Failure]] = []  # of addresses that did not accept
 
-    def begin(self, step: str | None) -> None:
+    def begin(self, step: str) -> None:
         """End the step under way, and begin the next."""
         now = time.monotonic()
-        if self.step:
-            self.timings[self.step] = self.timings.get(self.step, 0) + now - self.step_began
+        self.end(now)
         self.step, self.step_began = step, now
+
+    def end(self, now: float) -> None:
+        if self.step:
+            self.timings[self.step] = now - self.step_began
+            self.step = None
 
     def note_certificates(self, chain: Sequence[Certificate]) -> None:
         if chain:

@@ -89,8 +89,10 @@ class Visit:
             self._fail(_stalled() if stalled else self._timed_out(self.hops[-1]))
         finally:
             stalls.end()
-        self.hops[-1].begin(None)
-        self.latency = time.monotonic() - self._began - self._own_time
+        last = self.hops[-1]
+        ended = (last.reply and last.reply.judged_since) or time.monotonic()
+        last.end(ended)
+        self.latency = ended - self._began - self._own_time
         limit = monitor.max_latency
         if limit and self.latency > limit and not self.failure and not only_resolve:
             self.failure = (
@@ -137,7 +139,7 @@ class Visit:
                 require_login_accepted(relay, reply.status)
             hop.status = reply.status
             if reply.status in _REDIRECTS and monitor.max_redirects and reply.headers.get("Location"):
-                hop.begin(None)
+                hop.end(time.monotonic())
                 return self._redirected(request, reply)
             hop.reply = reply
             hop.begin("body")
@@ -226,8 +228,8 @@ class Visit:
             )
         if hop.step == "tls":
             return Failure("timeout", f"connected, but the TLS handshake did not finish {within}")
-        if hop.reply and hop.reply.being_matched:
-            return Failure("limit", f"expect_regex could not be matched against this body {within}")
+        if hop.reply and hop.reply.judged_since:
+            return Failure("limit", f"the body arrived, but the rules could not be applied to it {within}")
         if hop.step == "body":
             return Failure("timeout", f"answered {hop.status}, but the body did not finish {within}")
         return Failure("timeout", f"connected, but no reply came {within}")
