@@ -1,5 +1,6 @@
 """`import`, `sync`, `source` and `export`."""
 
+import gc
 import json
 import sys
 from collections.abc import Iterator
@@ -108,6 +109,7 @@ async def _sync(args: Arguments) -> None:
 def _request(args: Arguments, location: "Location") -> "ListRequest":
     from urlpulse.sources import ListRequest
 
+    gc.set_threshold(50_000)  # at the default, collecting garbage takes a fifth of a large import
     defaults = options_of(args)
     check_together(defaults)
     return ListRequest(location, args.format and args.format.lower(), args.column, args.sheet, defaults)

@@ -101,7 +101,11 @@ class Builder:
         if anchor:
             self._anchors[anchor] = value, weight, 0
         self._hold(weight)
-        self._place(value, where, weight, 0)
+        if self._stack and (parent := self._stack[-1]).key is None and type(parent.value) is dict:
+            parent.key = value if isinstance(value, str) else ""  # every other scalar is a key
+            parent.weight += weight
+        else:
+            self._place(value, where, weight, 0)
 
     def alias(self, anchor: str, where: str) -> None:
         if anchor not in self._anchors:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import orjson
@@ -14,8 +15,12 @@ from urlpulse.model.errors import BadInput
 from urlpulse.model.monitor import Options, monitor_id
 from urlpulse.model.options import check_together, parse_options
 from urlpulse.model.text import printable
+from urlpulse.model.url import complete_url
 
 EXPORT_KEYS = ("definition", "history")
+
+_OFTEN_REPEATED = {"tags", "interval", "timeout", "expect_status", "failures", "paused", "method"}
+_INDEPENDENT = {"url", "id", "name", "tags", "interval", "timeout"}
 
 
 class Entry(NamedTuple):
@@ -89,15 +94,33 @@ def _entry(row: Row, reading: Reading, notes: Notes) -> Entry:
         given = {name: value for name, value in given.items() if name not in exported}
         if "definition" in exported:
             exported["definition"] = _definition(exported["definition"], reading.local)
-    options = parse_options(given, local=reading.local)
+    options = _parse(given, reading.local)
     if reading.defaults or None in options.values():
         options = {**reading.defaults, **{n: value for n, value in options.items() if value is not None}}
-    if len(options) > 1:
+    if not options.keys() <= _INDEPENDENT:
         check_together(options)
     entry_id = monitor_id(options)
     options.pop("id", None)
     notes.names_files |= "ca_file" in options or "client_cert" in options
     return Entry(entry_id, row.where, options, exported)
+
+
+def _parse(given: dict[str, Any], local: bool) -> Options:
+    """As `parse_options`, but remembering the tags and intervals that a long list repeats."""
+    options = {}
+    for name, value in given.items():
+        if name in _OFTEN_REPEATED:
+            options[name] = _parse_repeated(name, orjson.dumps(value))
+        elif name == "url" and isinstance(value, str):
+            options[name] = complete_url(value)
+        else:
+            options |= parse_options({name: value}, local=local)
+    return options
+
+
+@lru_cache(maxsize=1024)
+def _parse_repeated(name: str, value: bytes) -> Any:
+    return parse_options({name: orjson.loads(value)})[name]
 
 
 def _definition(written: dict[str, Any], local: bool) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Turns a list into frames of entries. Run as a program, it is the process that reads a large one."""
 
 import dataclasses
+import gc
 import os
 import signal
 import struct
@@ -63,6 +64,7 @@ def request(descriptor: int, reading: Reading, path: str | None) -> bytes:
 
 def main() -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # so it ends with whoever started it
+    gc.set_threshold(100_000)  # what a reader keeps, it needs; looking through it again and again is slow
     descriptor, reading, path = orjson.loads(sys.stdin.buffer.read())
     with open(descriptor, "rb") as file:
         for frame in frames(file, Reading(**reading), path and os.fsdecode(bytes.fromhex(path))):

@@ -1,6 +1,5 @@
 """Rows of cells, from CSV or a spreadsheet, with or without a header."""
 
-import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
@@ -95,7 +94,7 @@ def _filled(rows: Iterator[Cells]) -> Iterator[Cells]:
     for where, cells in rows:
         if len(cells) > MAX_COLUMNS and any(cells[MAX_COLUMNS:]):
             raise BadInput(f"has more than {MAX_COLUMNS:,} columns ({where})")
-        cells = [tidy(cell) for cell in cells[:MAX_COLUMNS]]
+        cells = list(map(tidy, cells[:MAX_COLUMNS]))
         if any(cells):
             yield where, cells
 
@@ -145,4 +144,6 @@ def _values(option: str, cell: str) -> Any:
             values = None
         if values is not None and all(isinstance(value, str) for value in values):
             return values
-    return [part for part in re.split("[\n;|]" if option == "tags" else "\n", cell) if part.strip()]
+    if option == "tags":
+        cell = cell.replace(";", "\n").replace("|", "\n")
+    return [part for part in cell.split("\n") if part.strip()] if "\n" in cell else cell

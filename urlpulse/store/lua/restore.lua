@@ -3,27 +3,17 @@
 -- ARGV: for each monitor its id, when it was exported, its live record, history, incidents, last failure,
 --       and as JSON the reporters that its recent results name by position
 -- Result: the ids that were left as they were
--- uses: live index history incidents
+-- uses: live index history incidents reporters
 
 local numbers = {}
-
-local function reporter_number(reporter)
-  local number = numbers[reporter] or tonumber(redis.call('HGET', K.reporters, reporter))
-  if not number then
-    number = (redis.call('HINCRBY', K.meta, 'reporters', 1) - 1) % 65535 + 1
-    redis.call('HDEL', K.reporters, redis.call('HGET', K.reporters, number) or '')
-    redis.call('HSET', K.reporters, reporter, number, number, reporter)
-  end
-  numbers[reporter] = number
-  return number
-end
 
 local function renumbered(recent, reporters)
   local entries = {}
   for start = 1, #recent, RECENT_SIZE do
     local reporter = reporters[struct.unpack('<I2', recent, start + RECENT_SIZE - 2)]
+    if reporter and not numbers[reporter] then numbers[reporter] = reporter_number(reporter) end
     entries[#entries + 1] = string.sub(recent, start, start + RECENT_SIZE - 3)
-      .. struct.pack('<I2', reporter and reporter_number(reporter) or 0)
+      .. struct.pack('<I2', reporter and numbers[reporter] or 0)
   end
   return table.concat(entries)
 end
@@ -61,11 +51,7 @@ local function restore(present, exported_at, live, history, incidents, failure, 
   end
   for _, field in ipairs({'interval', 'timeout', 'phase', 'failures', 'recoveries'}) do m[field] = present[field] end
   m.recent, m.avoid, m.failer, m.stale = renumbered(m.recent, cjson.decode(reporters)), 0, 0, false
-  if m.state == UP or m.state == PENDING then
-    redis.call('ZADD', K.fresh, digits(stale_at(m)), id)
-  else
-    redis.call('ZREM', K.fresh, id)
-  end
+  if mark_at(m) > 0 then redis.call('ZADD', K.watch, digits(mark_at(m)), id) end
   index_move(m, rank_of(present))
   redis.call('HSET', K.live, id, encode_live(m))
 end
