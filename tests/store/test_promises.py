@@ -79,6 +79,10 @@ class Promises(RuleBasedStateMachine):
         if self.current.get(task.monitor.id) == task.ticket:
             del self.current[task.monitor.id]
 
+    @rule(seconds=st.sampled_from([0.5, 3, 14, 45, 200]))
+    def let_time_pass_with_no_clock(self, seconds):
+        self.run(self.world.wait(seconds))
+
     @rule()
     def pop(self):
         for lane in LANES:

@@ -64,10 +64,11 @@ async def test_the_queue_holds_one_task_per_monitor_while_workers_are_away(world
     assert (await processes.read_status(world.store)).missed == 20 * 10
 
 
-@pytest.mark.parametrize(("claimed", "back_after"), [(False, 30), (True, 10 + 5)])
+@pytest.mark.parametrize(("claimed", "back_after"), [(False, 13), (True, 10 + 5)])
 async def test_a_worker_that_dies_does_not_take_its_task_along(world, claimed, back_after):
     await world.add(interval=60, timeout=10)
     await world.tick()
+    await world.wait(2)
     await (world.claim() if claimed else world.call("LPOP", world.key("queue:fast")))
     await world.wait(back_after - 0.001)
     await world.tick()

@@ -3,6 +3,7 @@
 import base64
 import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from urlpulse.model.errors import BadInput, StoreUnavailable
@@ -88,12 +89,12 @@ async def stream(
 
 async def count(store: Store, tag: str | None = None) -> dict[str, int]:
     """Monitors by state."""
-    unmarked = await mark_stale(store, seconds=0.05)
+    unmarked = await mark_stale(store, seconds=1)
     totals = [0] * len(STATES)
     if is_printable(tag or ""):
         for shard in store.shards:
             totals = [a + b for a, b in zip(totals, await store.run("count", shard, tag or ""), strict=True)]
-    # Those that there was no time to mark are not up either.
+    # Those that there was no time to look at are overdue, so they are not claimed to be up.
     for rank in (_UP, _PENDING):
         moved = min(unmarked, totals[rank])
         totals[rank] -= moved
@@ -114,12 +115,12 @@ async def mark_stale(store: Store, *, seconds: float | None) -> int:
     deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
     unmarked = 0
     for shard in store.shards:
-        try:
-            while (left := await store.run("mark_stale", shard, MARK_BATCH)) and time.monotonic() < deadline:
+        more = True
+        with suppress(StoreUnavailable):  # Redis may still serve reads
+            while (more := await store.run("mark_stale", shard, MARK_BATCH)) and time.monotonic() < deadline:
                 pass
-        except StoreUnavailable:
-            left = await store.run("count_unmarked", shard)  # Redis may still serve reads
-        unmarked += left
+        if more:
+            unmarked += await store.run("count_unmarked", shard)
     return unmarked
 
 

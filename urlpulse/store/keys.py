@@ -13,7 +13,7 @@ _SCRIPT_KEYS = (
     "timeline",
     "index",
     "due",
-    "fresh",
+    "watch",
     "retired",
     "corrupt",
     "tickets",

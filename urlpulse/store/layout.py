@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ HISTORY_SIZE = 883
 COVERING, STALE_TOLD, FLAPPING = 1, 4, 8
 
 _HEAD = struct.Struct("<IIIBBHHBBBBBBBHdddddIIIIf")
+_SAME_URL = "="
 _REASONS = list(VERDICTS)
 _REASON_NUMBERS = {reason: number for number, reason in enumerate(_REASONS)}
 
@@ -76,11 +78,9 @@ def encode_outcome(result: Result) -> int:
 
 def encode_last(result: Result) -> str:
     """What the newest result has beyond its entry among the recent ones."""
-    final_url = 0 if result.final_url == result.url else result.final_url and result.final_url[:500]
-    expiry = result.cert_expires_at and int(result.cert_expires_at)
-    return orjson.dumps(
-        [round(result.at * 1000) % 1000, result.detail, final_url, result.address, expiry]
-    ).decode()
+    final_url = _SAME_URL if result.final_url == result.url else (result.final_url or "")[:500]
+    expiry = int(result.cert_expires_at or 0) or ""
+    return f"{round(result.at * 1000) % 1000}\t{final_url}\t{result.address or ''}\t{expiry}\t{result.detail}"
 
 
 def decode_result(url: str, entry: tuple[int, ...], reporter: bytes | None, last: bytes = b"") -> Result:
@@ -89,12 +89,11 @@ def decode_result(url: str, entry: tuple[int, ...], reporter: bytes | None, last
     result = Result(url, second, _REASONS[reason] if reason < len(_REASONS) else "local")
     result.http_status, result.latency_ms = status or None, latency_ms(latency)
     result.worker, result.location = decode_reporter(reporter)
-    try:
-        milliseconds, result.detail, final_url, result.address, result.cert_expires_at = orjson.loads(last)
-        result.at += milliseconds / 1000
-        result.final_url = url if final_url == 0 else final_url
-    except (ValueError, TypeError):
-        pass  # only the newest result has this part
+    with suppress(ValueError):  # only the newest result has this part
+        milliseconds, final_url, address, expiry, result.detail = last.decode().split("\t", 4)
+        result.at += int(milliseconds) / 1000
+        result.final_url = url if final_url == _SAME_URL else final_url or None
+        result.address, result.cert_expires_at = address or None, int(expiry) if expiry else None
     return result
 
 

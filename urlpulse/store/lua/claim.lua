@@ -4,8 +4,6 @@
 -- Result: now, the version of the maintenance windows, and for each task `<ticket> <id> <latency code> <record>`
 -- uses: tasks
 
-local LEASE_MARGIN = 5000
-
 local texts, room = {ARGV[2]}, tonumber(ARGV[3])
 local lane = K.queue .. ARGV[4]
 for _, queue in ipairs({lane .. ':' .. ARGV[5], lane}) do
@@ -21,10 +19,12 @@ local tasks, records = call_with('HMGET', K.tickets, ids), call_with('HMGET', K.
 local reply = {now, meta[4] or ''}
 for position, id in ipairs(ids) do
   local task = decode_task(id, tasks[position])
-  if task and task.ticket == tickets[position] and not task.claimed then
+  if task and task.ticket == tickets[position] and task.lease == 0 then
     count_missed(task)
-    task.claimed, task.worker = true, ''
-    keep_task(task, task.timeout + LEASE_MARGIN)
+    task.lease = now + task.timeout + LEASE_MARGIN
+    if task.worker ~= '' then look_again(id, task.lease, task.mark_at) end
+    task.worker = ''
+    store_task(task)
     reply[#reply + 1] = texts[position] .. ' ' .. digits(task.latency) .. ' ' .. (records[position] or '')
   end
 end

@@ -13,7 +13,7 @@ local function still_queued(task)
     local head = redis.call('LINDEX', queue, 0)
     heads[queue] = head and parse_task(head) or math.huge
   end
-  return not task.claimed and task.ticket >= heads[queue]
+  return task.lease == 0 and task.ticket >= heads[queue]
 end
 
 -- Who should test the word of this reporter: another location, or else another worker, or else anyone.
@@ -29,21 +29,25 @@ local function second_opinion(reporter)
 end
 
 local function meet_again(task)
+  if task.lease > now then return look_again(task.id, task.lease, task.mark_at) end
   count_missed(task)
   if task.worker ~= '' then
     redis.call('LREM', queue_of(task), 1, digits(task.ticket) .. ' ' .. task.id)
     issue(task)
   elseif still_queued(task) then
-    keep_task(task, queue_wait(task))
+    await_claim(task)
   else
     issue(task)
   end
 end
 
 local function start(id, due, live)
-  local interval, timeout, _, _, lane, latency, avoid = struct.unpack('<I4I4I4BBI2I2', live)
-  local task = {id = id, ticket = 0, due = due, interval = interval, timeout = timeout, latency = latency,
-    counted = 0, lane = lane, claimed = false, worker = ''}
+  -- Only the fields that are needed, since decoding all would be most of the clock's work.
+  local interval, timeout, _, state, lane, latency, avoid, _, _, flags, _, _, verdict_at =
+    struct.unpack('<I4I4I4BBI2I2BBBI6dd', live)
+  local m = {state = state, stale = flags % 4 >= 2, verdict_at = verdict_at, interval = interval, timeout = timeout}
+  local task = {id = id, ticket = 0, due = due, lease = 0, mark_at = mark_at(m), interval = interval,
+    timeout = timeout, latency = latency, counted = 0, lane = lane, worker = ''}
   issue(task, avoid > 0 and second_opinion(avoid) or nil)
 end
 

@@ -3,21 +3,11 @@
 -- A result counts only with its monitor's current ticket, and uses that ticket up.
 -- ARGV: `<worker>\n<location>`, and the results as JSON (see `Report` in store/tasks.py)
 -- Result: how many counted, and {position, old state, new state} for each change of state
--- uses: live tasks index history incidents events
+-- uses: live tasks index history incidents events reporters
 
 -- What a result says. OURS is trouble on this worker; CUT_OFF is a failure while its canary fails too.
 local IS_UP, IS_DOWN, UNKNOWN, OURS, CUT_OFF = 0, 1, 2, 3, 4
 local SLOW_MS, RECHECK_MS, FLIPS_TO_FLAP, OVERTURNED_KEPT = 1000, 1000, 5, 32
-
--- Results name their reporter in two bytes. Numbers are used again after 65,535 workers have started.
-local function reporter_number(reporter)
-  local number = redis.call('HGET', K.reporters, reporter)
-  if number then return tonumber(number) end
-  number = (redis.call('HINCRBY', K.meta, 'reporters', 1) - 1) % 65535 + 1
-  redis.call('HDEL', K.reporters, redis.call('HGET', K.reporters, number) or '')
-  redis.call('HSET', K.reporters, reporter, number, number, reporter)
-  return number
-end
 
 local reporter
 
@@ -142,7 +132,7 @@ end
 local rows, ids = cjson.decode(ARGV[3]), {}
 for position, row in ipairs(rows) do ids[position] = row[1] end
 local tasks, lives = call_with('HMGET', K.tickets, ids), call_with('HMGET', K.live, ids)
-local used, seen, live_writes, fresh_writes, reasons, changes = {}, {}, {}, {}, {}, {}
+local used, seen, live_writes, reasons, changes = {}, {}, {}, {}, {}
 
 for position, row in ipairs(rows) do
   local id, task = row[1], tasks[position]
@@ -152,18 +142,13 @@ for position, row in ipairs(rows) do
     local r = {at = row[3], says = row[4], reason = row[5], outcome = row[6], latency = row[7], last = row[8],
       address = row[9], cert_at = row[10], cert_stage = row[11], quiet_from = row[12], quiet_until = row[13],
       detail = row[14], failure = row[15], quiet = row[13] and row[13] > row[3]}
-    local old_rank, was = rank_of(m), m.state
+    local old_rank = rank_of(m)
     reporter = reporter or reporter_number(ARGV[2])
     account(m, r)
     remember(m, r)
     if r.says <= IS_DOWN then
       judge(m, r)
       announce(m, r)
-      if m.state ~= DOWN then
-        append(fresh_writes, digits(stale_at(m)), id)
-      elseif was ~= DOWN then
-        redis.call('ZREM', K.fresh, id)
-      end
     else
       doubt(m, r)
     end
@@ -171,7 +156,7 @@ for position, row in ipairs(rows) do
     index_move(m, old_rank)
     if rank_of(m) ~= old_rank then changes[#changes + 1] = {position, old_rank, rank_of(m)} end
     m.lane = r.latency <= SLOW_MS and FAST_LANE or m.state == DOWN and DOWN_LANE or SLOW_LANE
-    append(due_writes, digits(next_due(m, r)), id)
+    look_again(id, next_due(m, r), mark_at(m))
     m.unsure = r.says >= UNKNOWN
     append(live_writes, id, encode_live(m))
     used[#used + 1], seen[id], reasons[r.reason] = id, true, (reasons[r.reason] or 0) + 1
@@ -180,8 +165,8 @@ end
 
 call_with('HDEL', K.tickets, used)
 call_with('HSET', K.live, live_writes)
-call_with('ZADD', K.due, due_writes)
-call_with('ZADD', K.fresh, fresh_writes)
+call_with('ZREM', K.watch, used)
+write_tasks()
 for reason, count in pairs(reasons) do redis.call('HINCRBY', K.counts, reason, count) end
 if #used > 0 then redis.call('HSET', K.counts, 'reported_at', digits(now)) end
 return {#used, changes}

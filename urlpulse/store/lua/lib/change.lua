@@ -7,7 +7,7 @@ local RETIRED_KEPT_MS = 7 * 24 * HOUR
 local function void_task(id)
   local task = decode_task(id, redis.call('HGET', K.tickets, id))
   redis.call('HDEL', K.tickets, id)
-  if task and not task.claimed then
+  if task and task.lease == 0 then
     if task.worker == '' then
       redis.call('HSET', K.meta, 'void:' .. LANES[task.lane], digits(last_ticket))
     else
@@ -30,7 +30,7 @@ local function stop(m, state)
   m.state, m.alert, m.flips, m.streak, m.avoid, m.cert_at, m.cert_stage = state, 0, 0, 0, 0, 0, 0
   m.stale, m.stale_told, m.flapping, m.held, m.cert_told, m.unsure = false, false, false, false, false, false
   redis.call('ZREM', K.due, m.id)
-  redis.call('ZREM', K.fresh, m.id)
+  redis.call('ZREM', K.watch, m.id)
 end
 
 local function restart_clock(m)
@@ -54,8 +54,7 @@ local function schedule(m, options, at_once, exists)
   if m.state == PAUSED then return end
   -- Nor does a longer interval make an old verdict fresh again.
   if was_stale and m.verdict_at < now then m.verdict_at = min(m.verdict_at, now - 3 * m.interval - m.timeout - 1) end
-  redis.call('ZADD', K.due, digits(at_once and now or slot_after(m, now)), m.id)
-  if m.state ~= DOWN then redis.call('ZADD', K.fresh, digits(stale_at(m)), m.id) end
+  look_again(m.id, at_once and now or slot_after(m, now), mark_at(m))
 end
 
 local function apply(id, old, new, options, at_once, keep_past)
@@ -105,5 +104,6 @@ local function apply_changes(changes, at_once, keep_past)
       end
     end
   end
+  write_tasks()
   return overtaken
 end

@@ -1,4 +1,4 @@
--- A monitor's live record: a fixed head, its recent results, and the rest of its last result as JSON.
+-- A monitor's live record: a fixed head, its recent results, and the rest of its last result as text.
 -- store/layout.py reads the same bytes. Times and spans are milliseconds.
 
 -- States, in the order in which the index lists them. STALE is a flag on PENDING or UP.
@@ -61,6 +61,11 @@ end
 
 local function stale_at(m)
   return m.verdict_at + 3 * m.interval + m.timeout
+end
+
+-- When the index must be told that the monitor is stale; 0 if never, as things stand.
+local function mark_at(m)
+  return (m.state == UP or m.state == PENDING) and not m.stale and stale_at(m) or 0
 end
 
 local function slot_after(m, moment)

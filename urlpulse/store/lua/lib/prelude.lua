@@ -11,6 +11,8 @@ local now_us = time[1] * 1000000 + time[2]
 local now = math.floor(now_us / 1000)
 local floor, min, max = math.floor, math.min, math.max
 
+local OVERDUE_MS = 1000  -- a clock that runs is never this late
+
 local function require_store()
   if not meta[1] then error(redis.error_reply('NOSTORE the shard is empty')) end
 end

@@ -2,17 +2,19 @@
 -- clock and the worker need to know of it, so that neither has to decode more.
 
 local LANES = {[0] = 'fast', 'slow', 'down'}
-local TASK, TASK_SIZE = '<ddI4I4I2I4BB', 32
+local TASK, TASK_SIZE = '<ddddI4I4I2I4B', 47
+local LEASE_MARGIN = 5000
 local last_ticket = tonumber(meta[3]) or 0
-local queued, queue_order, task_writes, due_writes, missed = {}, {}, {}, {}, 0
+local queued, queue_order, task_writes, due_writes, watch_writes, missed = {}, {}, {}, {}, {}, 0
 
 local function decode_task(id, bytes)
   if not bytes or #bytes < TASK_SIZE then return nil end
-  local ticket, due, interval, timeout, latency, counted, lane, claimed = struct.unpack(TASK, bytes)
+  local ticket, due, lease, mark_at, interval, timeout, latency, counted, lane = struct.unpack(TASK, bytes)
   if interval < 1000 or not LANES[lane] then return nil end
   return {id = id, ticket = ticket, due = due, interval = interval, timeout = timeout, latency = latency,
     counted = counted,  -- missed slots that are already in the count
-    lane = lane, claimed = claimed == 1,
+    lease = lease,      -- until when the worker that claimed it may take; 0 before the claim
+    mark_at = mark_at, lane = lane,
     worker = string.sub(bytes, TASK_SIZE + 1)}  -- whose own queue it is on, or ''
 end
 
@@ -37,32 +39,41 @@ local function count_missed(task)
   if passed > task.counted then missed, task.counted = missed + passed - task.counted, passed end
 end
 
--- Stores the task, and has the clock look at its monitor again after `wait`.
-local function keep_task(task, wait)
-  append(task_writes, task.id, struct.pack(TASK, task.ticket, task.due, task.interval, task.timeout,
-    task.latency, task.counted, task.lane, task.claimed and 1 or 0) .. task.worker)
-  append(due_writes, digits(now + wait), task.id)
+local function store_task(task)
+  append(task_writes, task.id, struct.pack(TASK, task.ticket, task.due, task.lease, task.mark_at, task.interval,
+    task.timeout, task.latency, task.counted, task.lane) .. task.worker)
 end
 
-local function queue_wait(task)
-  return task.worker == '' and min(task.interval, 30000) or 10000
+-- Has the clock look at a monitor at `moment`. One that would be stale by then is put under watch;
+-- any other can only become stale by being overdue, which is how mark_stale.lua finds it.
+local function look_again(id, moment, mark_at)
+  append(due_writes, digits(moment), id)
+  if mark_at > 0 and mark_at <= moment + OVERDUE_MS then append(watch_writes, digits(mark_at), id) end
+end
+
+-- The clock comes back before any lease could end, so a claim need not touch the schedule.
+local function await_claim(task)
+  store_task(task)
+  local wait = task.worker == '' and min(task.interval, task.timeout + LEASE_MARGIN, 30000) or 10000
+  look_again(task.id, now + wait, task.mark_at)
 end
 
 local function issue(task, worker)
   last_ticket = max(last_ticket + 1, now_us)
-  task.ticket, task.claimed, task.worker = last_ticket, false, worker or ''
+  task.ticket, task.lease, task.worker = last_ticket, 0, worker or ''
   local queue = queue_of(task)
   if not queued[queue] then
     queued[queue] = {}
     append(queue_order, queue, worker or '')
   end
   table.insert(queued[queue], digits(task.ticket) .. ' ' .. task.id)
-  keep_task(task, queue_wait(task))
+  await_claim(task)
 end
 
 local function write_tasks()
   call_with('HSET', K.tickets, task_writes)
   call_with('ZADD', K.due, due_writes)
+  call_with('ZADD', K.watch, watch_writes)
   for position = 1, #queue_order, 2 do
     local queue = queue_order[position]
     call_with('RPUSH', queue, queued[queue])
@@ -85,6 +96,7 @@ local function live_workers()
 end
 
 local function set_aside_as_corrupt(id)
+  redis.call('ZADD', K.watch, digits(now), id)
   redis.call('SADD', K.corrupt, id)
   redis.call('HDEL', K.tickets, id)
   redis.call('ZADD', K.due, 'XX', digits(now + 60000), id)
