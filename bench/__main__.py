@@ -1,0 +1,31 @@
+"""Runs benchmarks one after the other. Each is also a module with options: `python -m bench.idle -h`."""
+
+import argparse
+import subprocess
+import sys
+
+RUNS = {
+    "compare": ["compare"],
+    "saturated": ["saturated"],
+    "schedule": ["schedule", "--hanging", "0.3"],
+    "scale": ["schedule", "--monitors", "100000", "--interval", "60", "--seconds", "300"],
+    "capacity": ["capacity"],
+    "idle": ["idle"],
+    "imports": ["imports"],
+    "dashboard": ["dashboard"],
+    "probe_limits": ["probe_limits"],
+}
+
+parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+parser.add_argument(
+    "names", nargs="*", default=["compare"], help=f"all, or some of: {', '.join(RUNS)} (compare)"
+)
+names = parser.parse_args().names
+if unknown := set(names) - {*RUNS, "all"}:
+    parser.error(f"there is no benchmark {min(unknown)}")
+failed = False
+for name in RUNS if "all" in names else names:
+    print(f"\n== {name}", flush=True)
+    module, *options = RUNS[name]
+    failed |= subprocess.run([sys.executable, "-m", f"bench.{module}", *options]).returncode != 0
+sys.exit(failed)

@@ -1,0 +1,125 @@
+"""What one Redis holds and does. THE NETWORK CALL IS LEFT OUT: every check is given a made-up `up` result.
+
+The real scripts schedule, claim and record. The monitors come from one source; a URL has 39 characters.
+"""
+
+import argparse
+import asyncio
+import time
+
+from bench.rig import Rig, cpu, print_versions
+from urlpulse.model.definition import Definition
+from urlpulse.model.monitor import monitor_id
+from urlpulse.model.result import Result
+from urlpulse.store import monitors, tasks
+from urlpulse.store.connection import Script
+from urlpulse.store.scripts import load_script
+
+# Ninety days cannot be waited for. This repeats a monitor's one result 32 times and counts 400 days as up
+# through the store's own code. History has a fixed size, so one monitor's serves for all.
+FILL = """
+local page = redis.call('HSCAN', K.live, ARGV[2], 'COUNT', 500)
+local history = redis.call('GET', prefix .. 'model')
+for position = 1, #page[2], 2 do
+  local m = decode_live(page[2][position], page[2][position + 1])
+  if not history then
+    m.settled, m.covering = now - 400 * 24 * HOUR, true
+    settle(m, now)
+    history = redis.call('HGET', K.history, m.id)
+    redis.call('SET', prefix .. 'model', history)
+  end
+  m.recent = string.rep(string.sub(m.recent, 1, RECENT_SIZE), RECENT_KEPT)
+  redis.call('HSET', K.live, m.id, encode_live(m))
+  redis.call('HSET', K.history, m.id, history)
+end
+return page[1]
+"""
+
+
+async def add_monitors(store, count):
+    for start in range(0, count, 1000):
+        wanted = [
+            {"url": f"https://www.site-{n:07}.invalid/health"} for n in range(start, min(start + 1000, count))
+        ]
+        changes = {monitor_id(o): lambda _, o=o: Definition().named_by("sites.csv", o) for o in wanted}
+        await monitors.change(store, changes, source="sites.csv")
+
+
+async def fill_history(store):
+    libraries = load_script("report").source.partition("-- Records results")[0]
+    script, cursor = Script(libraries + FILL), b""
+    while cursor != b"0":
+        cursor = await store.connection.run_script(script, store.keys[0].declared, (1, cursor or 0))
+
+
+async def check(store, wanted):
+    """Run this many checks as fast as they fall due, and give the seconds that it took."""
+    recorded, began = 0, time.monotonic()
+
+    async def clock():
+        while recorded < wanted:
+            queued = await store.connection.call("LLEN", store.keys[0].queue("fast"))
+            if queued > 1000 or await tasks.enqueue_due(store, 0, 200) != 0:
+                await asyncio.sleep(0.005)
+
+    async def worker():
+        nonlocal recorded
+        while recorded < wanted:
+            if popped := await tasks.pop(store, 0, "fast", "bench", 0.1):
+                claim = await tasks.claim(store, 0, "fast", "bench", popped, tasks.BATCH - 1)
+                reports = [tasks.prepare_report(task, made_up_result(task)) for task in claim.tasks]
+                counted = (await tasks.report(store, 0, "bench", "default", reports)).counted
+                recorded += counted
+
+    await asyncio.gather(clock(), clock(), worker(), worker(), worker())
+    return time.monotonic() - began
+
+
+def made_up_result(task):
+    url = task.monitor.url
+    return Result(url, task.claimed_at, "ok", "", 200, 123.4, url, "203.0.113.177", task.claimed_at + 5e6)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--monitors", type=int, default=1_000_000)
+    args = parser.parse_args()
+    print_versions()
+    with Rig() as rig:
+        redis = rig.start_redis()
+        server, empty = rig.redis.info("server"), int(rig.redis.info("memory")["used_memory"])
+        print(f"{server.get('server_name', 'redis')} {server.get('valkey_version', server['redis_version'])}")
+        rig.redis.cli("CONFIG", "SET", "appendonly", "no")
+        rig.in_store(lambda store: add_monitors(store, args.monitors))
+        rig.in_store(lambda store: check(store, args.monitors))
+        rig.in_store(fill_history)
+
+        for appending in ("no", "yes"):
+            rig.redis.cli("CONFIG", "SET", "appendonly", appending)
+            while rig.redis.info("persistence")["aof_rewrite_in_progress"] != "0":
+                time.sleep(0.5)
+            # With all overdue, the rate is Redis's limit and not the schedule's.
+            time.sleep(
+                max(60 - time.time() + rig.status().last_result_at, 0) if args.monitors < 500_000 else 20
+            )
+            rig.redis.cli("CONFIG", "RESETSTAT")
+            before, count = cpu(redis), min(args.monitors, 500_000)
+            seconds = rig.in_store(lambda store, count=count: check(store, count))
+            print(
+                f"append-only file {appending}: {count / seconds:,.0f} checks/s without the network call,"
+                f" {(cpu(redis) - before) / count * 1e6:.0f} us of Redis's CPU each",
+                flush=True,
+            )
+        for command, figures in rig.redis.info("commandstats").items():
+            spent = int(dict(pair.split("=") for pair in figures.split(","))["usec"]) / count
+            if spent >= 0.5:
+                print(f"  {command.removeprefix('cmdstat_'):8} {spent:5.1f} us a check")
+        memory = rig.redis.info("memory")
+        used, resident = (
+            (int(memory[name]) - empty) / args.monitors for name in ("used_memory", "used_memory_rss")
+        )
+        print(f"{args.monitors:,} monitors, history full: {used:,.0f} bytes each ({resident:,.0f} resident)")
+
+
+if __name__ == "__main__":
+    main()
