@@ -26,7 +26,16 @@ import uvloop
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tests.support.dns_server import SERVFAIL, SILENT, DnsServer
-from tests.support.sites import CHUNKED, Site, chunk, monitor, redirect, refusing_port, reply, server_context
+from tests.support.scripted_site import (
+    CHUNKED,
+    Site,
+    chunk,
+    monitor,
+    redirect,
+    refusing_port,
+    reply,
+    server_context,
+)
 from urlpulse.limits import raise_file_limit
 from urlpulse.probe import Probe, ProbeConfig
 

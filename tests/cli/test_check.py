@@ -9,7 +9,7 @@ import pytest
 import trustme
 
 from tests.support.program import Program
-from tests.support.sites import Site, redirect, refusing_port, reply, server_context
+from tests.support.scripted_site import Site, redirect, refusing_port, reply, server_context
 
 FIELDS = (
     "url at verdict reason detail http_status latency_ms final_url address cert_expires_at location worker"

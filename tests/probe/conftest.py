@@ -3,7 +3,7 @@ import trustme
 import uvloop
 
 from tests.support.dns_server import DnsServer
-from tests.support.sites import Site, monitor
+from tests.support.scripted_site import Site, monitor
 from urlpulse.probe import Probe, ProbeConfig
 
 

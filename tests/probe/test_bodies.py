@@ -10,7 +10,7 @@ import zlib
 import brotli
 import pytest
 
-from tests.support.sites import CHUNKED, chunk, reply
+from tests.support.scripted_site import CHUNKED, chunk, reply
 from urlpulse.probe.spool import Budget, Spool
 
 if sys.version_info >= (3, 14):
@@ -88,6 +88,10 @@ async def test_a_false_claim_of_compression_matters_only_to_a_rule(coding, serve
         ("Привет", "utf-8", "text/html; charset=punycode", ""),
         ("Привет", "utf-8-sig", "text/html; charset=iso-8859-1", ""),
         ("Привет", "utf-16", "text/plain", ""),
+        ("Привіт", "koi8-u", "text/html; charset=KOI8-U", ""),
+        ("Łódź", "iso8859-2", "text/html; charset=iso-8859-2", ""),
+        ("สวัสดี", "cp874", "text/html; charset=windows-874", ""),
+        ("안녕", "cp949", "text/html; charset=ks_c_5601-1987", ""),
         ("5 €", "cp1252", "text/html; charset=ISO-8859-1", ""),
         ("café au", "cp1252", "text/html", ""),
         ("①営業", "cp932", "text/html; charset=Shift_JIS", ""),

@@ -7,7 +7,7 @@ import struct
 
 import pytest
 
-from tests.support.sites import CHUNKED, chunk, reply
+from tests.support.scripted_site import CHUNKED, chunk, reply
 
 OK = b"HTTP/1.1 200 OK\r\n"
 TAIL = b"Content-Length: 5\r\n\r\nhello"
@@ -20,13 +20,10 @@ CURL_ACCEPTS = {
     "control byte in a cookie": reply(b"hello", headers=["Set-Cookie: a=b\x01c\x7f"]),
     "Latin-1 in a value": reply(b"hello", headers=[b"X-Name: caf\xe9"]),
     "bare LF": b"HTTP/1.1 200 OK\nContent-Length: 5\n\nhello",
-    "doubled CR": b"HTTP/1.1 200 OK\r\r\nContent-Length: 5\r\r\n\r\r\nhello",
     "200 trailers": CHUNKED + b"5\r\nhello\r\n0\r\n" + b"A: b\r\n" * 200 + b"\r\n",
     "mixed line ends": OK + b"A: b\nContent-Length: 5\r\n\nhello",
-    "bare CR in a value": OK + b"A: b\rc\r\n" + TAIL,
     "space after the length": OK + b"Content-Length: 5 \r\n\r\nhello",
     "tab after the length": OK + b"Content-Length:\t5\t\r\n\r\nhello",
-    "length with a sign": OK + b"Content-Length: +5\r\n\r\nhello",
     "length with zeros": OK + b"Content-Length: " + b"0" * 5000 + b"5\r\n\r\nhello",
     "length twice": OK + b"Content-Length: 5\r\n" + TAIL,
     "length as a list": OK + b"Content-Length: 5, 5\r\n\r\nhello",
@@ -43,7 +40,6 @@ CURL_ACCEPTS = {
     "offer to upgrade": OK + b"Upgrade: h2,h2c\r\nConnection: Upgrade, close\r\n" + TAIL,
     "no reason phrase": b"HTTP/1.1 200\r\n" + TAIL,
     "Latin-1 reason phrase": b"HTTP/1.1 200 Tr\xe8s bien\r\n" + TAIL,
-    "two spaces before the status": b"HTTP/1.1  200 OK\r\n" + TAIL,
     "HTTP/1.0 until close": b"HTTP/1.0 200 OK\r\n\r\nhello",
     "HTTP/2 in the status line": b"HTTP/2 200\r\n" + TAIL,
     "103 first": b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + OK + TAIL,
@@ -57,6 +53,10 @@ CURL_ACCEPTS = {
     "chunked twice": OK + b"Transfer-Encoding: Chunked\r\n" + CHUNKED[len(OK) :] + b"5\r\nhello\r\n0\r\n\r\n",
 }
 BROWSERS_ACCEPT = {
+    "doubled CR": b"HTTP/1.1 200 OK\r\r\nContent-Length: 5\r\r\n\r\r\nhello",
+    "bare CR in a value": OK + b"A: b\rc\r\n" + TAIL,
+    "length with a sign": OK + b"Content-Length: +5\r\n\r\nhello",
+    "two spaces before the status": b"HTTP/1.1  200 OK\r\n" + TAIL,
     "line without a colon": OK + b"nonsense\r\n" + TAIL,
     "a radio stream": b"ICY 200 OK\r\n\r\nhello",
     "blank line first": b"\r\n" + OK + TAIL,
@@ -108,8 +108,7 @@ async def test_an_odd_reply_is_up_and_asked_for_once_however_it_is_split(name, s
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
-async def test_curl_agrees_about_most_odd_replies(serve):
-    """Most, because newer versions of curl refuse a few that older ones and browsers take."""
+async def test_curl_agrees_that_the_odd_replies_work(serve):
     site = await serve({f"/{n}": answer for n, answer in enumerate(CURL_ACCEPTS.values())})
     refused = []
     for n, name in enumerate(CURL_ACCEPTS):
@@ -118,7 +117,7 @@ async def test_curl_agrees_about_most_odd_replies(serve):
         )
         if (await curl.communicate())[0] != b"hello" or curl.returncode:
             refused.append(name)
-    assert len(refused) <= 6, refused
+    assert refused == []
 
 
 @pytest.mark.parametrize("name", BROKEN)

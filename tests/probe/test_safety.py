@@ -12,12 +12,13 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from urllib.parse import quote
 
 import psutil
 import pytest
 
-from tests.support.sites import (
+from tests.support.scripted_site import (
     CHUNKED,
     chunk,
     monitor,
@@ -218,16 +219,35 @@ async def test_failures_leave_no_socket_and_no_garbage_behind(serve, probe, ca):
             gc.enable()
 
 
-async def test_running_out_of_descriptors_is_our_trouble(serve, check):
-    site = await serve(reply())
+@contextmanager
+def no_descriptors():
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
     try:
-        result, named = await check(site.url), await check(site.at("site.test"), timeout=2)
+        yield
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+async def test_running_out_of_descriptors_is_our_trouble(serve, check):
+    site = await serve(reply())
+    with no_descriptors():
+        result, named = await check(site.url), await check(site.at("site.test"), timeout=2)
     assert (result.reason, result.detail) == ("local", "this process is out of file descriptors")
     assert named.verdict == "unknown"
+    assert (await check(site.url)).reason == "ok"
+
+
+async def test_authorities_that_could_not_be_read_are_our_trouble_and_are_read_again(
+    serve, check, ca, ca_file, monkeypatch
+):
+    site = await serve(reply(), tls=server_context(ca.issue_cert("127.0.0.1")))
+    monkeypatch.setenv("SSL_CERT_DIR", "missing")
+    monkeypatch.setenv("SSL_CERT_FILE", "missing")
+    assert (await check(site.url)).reason == "local"
+    monkeypatch.setenv("SSL_CERT_FILE", ca_file)
+    with no_descriptors():
+        assert (await check(site.url)).reason == "local"
     assert (await check(site.url)).reason == "ok"
 
 

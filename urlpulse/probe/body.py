@@ -66,10 +66,12 @@ class BodyJudge:
         else:
             return _is_decided(monitor, reply, spool)
         reply.judged_since = time.monotonic()
-        decided = await asyncio.wrap_future(threads.submit(_is_decided, monitor, reply, spool))
-        if not decided:
+        outcome = await asyncio.wrap_future(threads.submit(_outcome, monitor, reply, spool))
+        if isinstance(outcome, Failure):
+            raise outcome
+        if not outcome:
             reply.judged_since = None
-        return decided
+        return outcome
 
 
 def _wants_more(monitor: Monitor, reply: Reply) -> bool:
@@ -83,6 +85,14 @@ def _steady_from(reply: Reply) -> float:
     if reply.header("Content-Type").lower().startswith("text/event-stream"):
         return 0  # long silences are normal there
     return time.monotonic() + _STEADY_AFTER
+
+
+def _outcome(monitor: Monitor, reply: Reply, spool: Spool) -> bool | Failure:
+    try:
+        return _is_decided(monitor, reply, spool)
+    except Failure as failure:
+        # A fresh one: the traceback would keep the whole text in memory until the loop gets to it.
+        return Failure(failure.reason, failure.detail, failure.rule)
 
 
 def _is_decided(monitor: Monitor, reply: Reply, spool: Spool) -> bool:

@@ -5,11 +5,12 @@ every check in flight.
 """
 
 import codecs
+import encodings
 import re
 import sys
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
+from encodings.aliases import aliases
 
 from urlpulse.probe.failure import Failure
 
@@ -25,6 +26,7 @@ _IN_MARKUP = re.compile(
     rb"""<(?:meta\s[^<>]{0,200}?charset|\?xml\s[^<>]{0,200}?encoding)\s*=\s*["']?([\w.:-]{1,40})""",
     re.IGNORECASE,
 )
+_KNOWN_CODECS = {*aliases.values(), "koi8_u", "cp874", "iso8859_1"}
 # Python has other codecs, such as punycode, that no page is written in and that a site could stall us with.
 _WEB_CODEC = re.compile(
     r"utf-(8|16.*|32.*)|cp\d+|iso8859-\d+|iso2022_jp|koi8-.|mac-.+|euc_jp|gb18030|big5hkscs"
@@ -84,12 +86,17 @@ def to_text(data: bytes, content_type: str) -> str:
 
 def _codec(label: str) -> str | None:
     label = label.lower().removeprefix("x-")
-    with suppress(LookupError):
-        name = _LABELS.get(label) or codecs.lookup(label).name
-        name = _LABELS.get(name, name)
-        if _WEB_CODEC.fullmatch(name):
-            return name
-    return None
+    name = encodings.normalize_encoding(_LABELS.get(label, label))
+    if (
+        aliases.get(name, name) not in _KNOWN_CODECS
+    ):  # Python would remember every name that it failed to find
+        return None
+    try:
+        name = codecs.lookup(name).name
+    except LookupError:
+        return None
+    name = _LABELS.get(name, name)
+    return name if _WEB_CODEC.fullmatch(name) else None
 
 
 def _zlib(data: bytes, limit: int, window: int) -> tuple[bytes, bytes]:

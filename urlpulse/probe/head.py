@@ -2,8 +2,8 @@
 
 import asyncio
 import re
-from typing import Any, cast
 
+from aiohttp.base_protocol import BaseProtocol
 from aiohttp.http_exceptions import HttpProcessingError
 from aiohttp.http_parser import HttpResponseParser, RawResponseMessage
 
@@ -69,9 +69,10 @@ def parse_head(head: bytes) -> RawResponseMessage:
 
 
 def _parse(head: bytes) -> RawResponseMessage:
+    loop = asyncio.get_running_loop()
     parser = HttpResponseParser(
-        cast(Any, None),  # only a body would need a protocol
-        asyncio.get_running_loop(),
+        BaseProtocol(loop),
+        loop,
         MAX_HEAD,
         max_line_size=MAX_HEAD,
         max_field_size=MAX_HEAD,

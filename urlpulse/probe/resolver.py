@@ -23,11 +23,11 @@ _CONTROL_SPACING = 0.1
 _LONGEST_RETRY = 5
 _FAMILIES = {None: socket.AF_UNSPEC, 4: socket.AF_INET, 6: socket.AF_INET6}
 _NO_SUCH_RECORD = (ares.ARES_ENOTFOUND, ares.ARES_ENODATA)
+_NEVER_ASKED = (ares.ARES_ECONNREFUSED, ares.ARES_ENOMEM, ares.ARES_EFILE)
 _SYMPTOMS = {
     ares.ARES_ESERVFAIL: "SERVFAIL",
     ares.ARES_EREFUSED: "REFUSED",
     ares.ARES_ETIMEOUT: "no answer",
-    ares.ARES_ECONNREFUSED: "no answer",
 }
 
 Question = tuple[str, int | None]  # a name and an IP version
@@ -70,6 +70,8 @@ class Resolver:
             raise Failure("dns", f"{host} has no {f'IPv{version} ' if version else ''}address in DNS")
         if answer in (ares.ARES_ENOTFOUND, ares.ARES_EBADNAME):
             raise Failure("dns", f"{host} does not exist in DNS (NXDOMAIN)")
+        if answer in _NEVER_ASKED:
+            raise Failure("resolver", "our DNS resolver cannot be reached")
         await asyncio.shield(self._ask_control())
         raise self.blame(host, began, answer)
 

@@ -51,12 +51,30 @@ def _build_context(
     context.set_alpn_protocols(["http/1.1"])
     if verify:
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # a trusted certificate need not be a root
-        context.load_default_certs()
+        _trust_the_system(context, required=files[0] is None)
     else:
         context.verify_mode = ssl.CERT_NONE
     load_files(context, *files)
     context.post_handshake_auth = files[1] is not None
     return context
+
+
+def _trust_the_system(context: ssl.SSLContext, *, required: bool) -> None:
+    """`load_default_certs` fails silently, and a context that trusts nobody would call every site down."""
+    paths = ssl.get_default_verify_paths()
+    try:
+        if paths.cafile:
+            with suppress(ssl.SSLError):
+                context.load_verify_locations(paths.cafile)
+        folder = paths.capath if paths.capath and os.listdir(paths.capath) else None
+    except OSError as error:
+        raise Failure(
+            "local", f"this machine's trusted certificates cannot be read: {error.strerror}"
+        ) from None
+    if folder:
+        context.load_verify_locations(capath=folder)
+    elif required and not context.cert_store_stats()["x509"]:
+        raise Failure("local", "this machine trusts no certificate authority; install ca-certificates")
 
 
 class TlsStream:
