@@ -61,6 +61,11 @@ def test_a_misspelt_key_is_named():
     assert "'intervall'" in read('[{"url": "a.example", "intervall": 5}]').warnings[0]
 
 
+def test_masked_secrets_do_not_replace_real_ones():
+    found = read('[{"id": "a", "url": "a.example", "state": "up", "headers": {"Key": "***"}}]')
+    assert (found.options, found.kept) == ([], ["a"])
+
+
 def test_a_bad_line_among_json_lines_is_skipped():
     found = read('{"url": "a.example"}\n{"url": \n7\n{"url": "b.example"}\n')
     assert (found.urls, len(found.skipped)) == (BOTH, 2)

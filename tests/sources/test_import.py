@@ -115,6 +115,9 @@ async def test_a_sitemap_index_is_read_whole_or_not_at_all(store, settings, serv
     server.pages["/1.xml"] = sitemap("urlset", "url", urls("a", "b"))
     with pytest.raises(BadInput, match=r"2\.xml\.gz, which answered with status 404"):
         await bring(store, settings, server.url("/index.xml"))
+    server.pages["/2.xml.gz"] = "Try again later"
+    with pytest.raises(BadInput, match="which is no sitemap"):
+        await bring(store, settings, server.url("/index.xml"))
     assert not await stored(store)
     server.pages["/2.xml.gz"] = gzip.compress(sitemap("urlset", "url", urls("b", "c")).encode())
     server.requests.clear()

@@ -1,8 +1,11 @@
 import pytest
 
 from tests.support.lists import stored, urls
+from tests.support.topologies import Cluster
+from urlpulse.settings import load_settings
 from urlpulse.sources import follow, remove_source
 from urlpulse.store import ring, sources
+from urlpulse.store.store import open_store
 
 
 class Ring:
@@ -118,3 +121,16 @@ async def test_a_second_clock_waits_and_then_takes_over(store, the):
     await store.connection.call("DEL", store.keys[0].turn("ring"))  # as when it expires
     await spare.step()
     assert sorted(await stored(store)) == ["a", "b"]
+
+
+async def test_on_a_cluster_the_ring_may_live_on_any_node(tmp_path):
+    with Cluster(tmp_path) as cluster:
+        settings = load_settings(redis_url=cluster.url, shards=4)
+        async with open_store(settings) as store:
+            the = Ring(store, settings)
+            await the.call("LPUSH", *urls(*range(30)))
+            await the.lap()
+            await the.call("LREM", 0, *urls(7))
+            await the.lap()
+            await the.lap()
+            assert (await the.status()).monitors == len(await stored(store)) == 29

@@ -8,6 +8,7 @@ import signal
 import stat
 import sys
 import threading
+import time
 from contextlib import suppress
 from typing import IO, NamedTuple
 
@@ -15,6 +16,8 @@ from urlpulse.lists.limits import MAX_BYTES, MIB
 from urlpulse.lists.listing import spool
 from urlpulse.lists.location import STANDARD_INPUT
 from urlpulse.model.errors import BadInput
+
+LIVE_DATABASE_SECONDS = 10
 
 
 async def open_list(path: str) -> tuple[IO[bytes], bool]:
@@ -65,8 +68,9 @@ def signature(path: str) -> Signature:
     if not stat.S_ISREG(status.st_mode):
         raise BadInput("is not a regular file")
     times: tuple[int, ...] = (status.st_mtime_ns, status.st_ctime_ns)
-    with suppress(OSError):
-        times += (os.stat(f"{os.path.realpath(path)}-wal").st_mtime_ns,)  # where SQLite writes first
+    if os.path.exists(f"{os.path.realpath(path)}-wal"):
+        # A database that is in use changes all the time, and in its log first.
+        times = (int(time.monotonic() / LIVE_DATABASE_SECONDS),)
     return Signature((status.st_dev, status.st_ino), status.st_size, times)
 
 

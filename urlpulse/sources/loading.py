@@ -165,7 +165,10 @@ async def _read_sitemaps(
             link = f"{parts.scheme}://{home.login}@{parts.authority}{parts.target}"
         with naming(f"names {shown}, which"), spool() as file:
             await fetcher.fetch(link, file)
+            is_empty, entries, skipped = not file.tell(), listing.notes.entries, listing.notes.skipped_count
             further = await listing.read(file, reading, part=f"{shown}, ")
+            if is_empty or (listing.notes.entries == entries and listing.notes.skipped_count > skipped):
+                raise BadInput("is no sitemap")
             links += [each for each in dict.fromkeys(further) if each not in links]
         if len(links) > MAX_SITEMAPS:
             raise BadInput(f"names more than {MAX_SITEMAPS:,} sitemaps")
