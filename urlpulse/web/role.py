@@ -2,25 +2,28 @@
 
 import logging
 
-from aiohttp import web
-
-from urlpulse.health import CannotListen, health_routes, listening
+from urlpulse.health import CannotListen, listening
 from urlpulse.process import Process
 from urlpulse.settings import Settings
+from urlpulse.web.access import SHORTEST_GOOD_TOKEN, Access
+from urlpulse.web.application import build_application
 
 log = logging.getLogger(__name__)
 
 
 def validate(settings: Settings) -> None:
-    pass
+    access = Access(settings)
+    if any(len(token) < SHORTEST_GOOD_TOKEN for token in access.tokens.values()):
+        log.warning("A token of under %d characters can be guessed", SHORTEST_GOOD_TOKEN)
+    if access.public_host and not access.tokens:
+        log.warning("There is no --token: whoever reaches --public-url can change the monitors")
 
 
 async def run(process: Process) -> None:
     settings = process.settings
-    application = web.Application()
-    application.add_routes(health_routes(process))
     try:
-        async with listening(application, *settings.listen) as address:
+        async with listening(build_application(process), *settings.listen) as address:
+            address = address.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
             log.info("The dashboard is at %s", address)
             await process.stopping.wait()
     except CannotListen as error:

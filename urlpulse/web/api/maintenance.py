@@ -1,0 +1,54 @@
+"""Maintenance windows."""
+
+from aiohttp import web
+from pydantic import Field, StrictFloat
+
+from urlpulse.model.maintenance import MAX_MONITORS, Window
+from urlpulse.store import maintenance, views
+from urlpulse.store.store import Store
+from urlpulse.web.api.operation import Input, Operations, read_model
+from urlpulse.web.bodies import json_response
+from urlpulse.web.context import store_of
+
+operations = Operations()
+
+
+class NewWindow(Input):
+    monitors: list[str] = Field([], max_length=MAX_MONITORS, description="Ids or URLs")
+    tags: list[str] = Field([], examples=[["shop"]])
+    duration: StrictFloat | str = Field(description="Seconds, or text such as `1h30m`", examples=["30m"])
+    at: str | None = Field(None, description="When it starts, in ISO 8601; by default now")
+    cron: str | None = Field(None, max_length=200, description="When it starts each time")
+    timezone: str | None = Field(None, description="Of `at` and `cron`; by default UTC")
+    note: str | None = None
+
+    async def plan(self, store: Store) -> tuple[Window, float]:
+        now = await maintenance.now(store)
+        ids = await views.resolve(store, self.monitors)
+        window = Window.plan(now=now, monitors=ids, **self.model_dump(exclude={"monitors"}))
+        await maintenance.add_window(store, window)
+        return window, now
+
+
+@operations("GET", "/maintenance", {200: "Windows"})
+async def list_windows(request: web.Request, _: Input) -> web.Response:
+    """List the maintenance that is on or still to come"""
+    store = store_of(request)
+    now = await maintenance.now(store)
+    return json_response(
+        {"items": [each.to_json(now) for each in await maintenance.list_windows(store, now)]}
+    )
+
+
+@operations("POST", "/maintenance", {201: "Window"}, takes=NewWindow)
+async def add_window(request: web.Request, _: Input) -> web.Response:
+    """Plan maintenance: now, at a set time, or recurring"""
+    window, now = await (await read_model(request, NewWindow)).plan(store_of(request))
+    return json_response(window.to_json(now), 201)
+
+
+@operations("DELETE", "/maintenance/{id}", {204: None})
+async def remove_window(request: web.Request, _: Input) -> web.Response:
+    """End or cancel maintenance"""
+    await maintenance.remove_window(store_of(request), request.match_info["id"])
+    return web.Response(status=204)

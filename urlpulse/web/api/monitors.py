@@ -1,0 +1,153 @@
+"""Monitors, one at a time and by selection."""
+
+from collections import Counter
+from typing import Any, Literal
+
+from aiohttp import web
+from pydantic import Field
+
+from urlpulse.model.errors import BadInput
+from urlpulse.store import index, maintenance, monitors, views
+from urlpulse.web import changes
+from urlpulse.web.api.operation import Input, Operations, read_model
+from urlpulse.web.bodies import json_response, read_object
+from urlpulse.web.context import store_of
+
+MAX_NAMED = 1000
+
+operations = Operations()
+
+
+class Filter(Input):
+    state: Literal["down", "stale", "pending", "up", "paused", ""] = ""
+    tag: str = ""
+    q: str = Field("", description="Text to find in the name or URL")
+    cursor: str = Field("", description="`next` of the page before")
+    limit: int = Field(100, ge=1, le=index.MAX_PAGE)
+
+
+class Selection(Input):
+    action: Literal["check", "pause", "resume", "edit", "reset", "remove"]
+    monitors: list[str] = Field([], max_length=MAX_NAMED, description="Ids or URLs")
+    tags: list[str] = Field([], max_length=MAX_NAMED, description="Every monitor with any of these")
+    options: dict[str, Any] = Field({}, description="For `edit`: the options to set")
+
+
+@operations("GET", "/monitors", {200: "MonitorPage"}, query=Filter)
+async def list_monitors(request: web.Request, query: Filter) -> web.Response:
+    """List monitors, by name"""
+    store = store_of(request)
+    page = await index.page(
+        store,
+        state=query.state or None,
+        tag=query.tag or None,
+        search=query.q,
+        cursor=query.cursor,
+        limit=query.limit,
+    )
+    items = [view.to_json() for view in await views.read(store, page.ids) if query.state in ("", view.state)]
+    return json_response({"items": items, "next": page.next})
+
+
+@operations("POST", "/monitors", {201: "WholeMonitor", 200: "WholeMonitor"}, takes="NewMonitor")
+async def add_monitor(request: web.Request, _: Input) -> web.Response:
+    """Add a monitor
+
+    If it exists, only the options given change, and the status is 200.
+    """
+    outcome = await changes.add(store_of(request), await read_object(request))
+    response = await _whole(request, outcome.id, change=outcome.kind)
+    if outcome.kind == "added":
+        response.set_status(201)
+        response.headers["Location"] = f"monitors/{outcome.id}"
+    return response
+
+
+@operations("GET", "/monitors/{id}", {200: "WholeMonitor"})
+async def show_monitor(request: web.Request, _: Input) -> web.Response:
+    """Show a monitor, with its recent results, uptime and incidents"""
+    return await _whole(request, request.match_info["id"])
+
+
+@operations("PATCH", "/monitors/{id}", {200: "WholeMonitor"}, takes="MonitorOptions")
+async def edit_monitor(request: web.Request, _: Input) -> web.Response:
+    """Change the options given
+
+    `null` restores a default. A value sent back as it was shown, masked or not, changes nothing.
+    """
+    outcome = await changes.edit(store_of(request), request.match_info["id"], await read_object(request))
+    return await _whole(request, outcome.id, change=outcome.kind)
+
+
+@operations("DELETE", "/monitors/{id}", {204: None})
+async def remove_monitor(request: web.Request, _: Input) -> web.Response:
+    """Remove a monitor with its history
+
+    One that a source still names comes back with that source's next sync.
+    """
+    await changes.act(store_of(request), "remove", request.match_info["id"])
+    return web.Response(status=204)
+
+
+@operations("POST", "/monitors/{id}/check", {202: "WholeMonitor"})
+async def check_monitor(request: web.Request, _: Input) -> web.Response:
+    """Bring the next check forward to now
+
+    The answer does not wait for the result. A paused monitor is not checked.
+    """
+    response = await _act(request, "check")
+    response.set_status(202)
+    return response
+
+
+@operations("POST", "/monitors/{id}/pause", {200: "WholeMonitor"})
+async def pause_monitor(request: web.Request, _: Input) -> web.Response:
+    """Stop checking a monitor"""
+    return await _act(request, "pause")
+
+
+@operations("POST", "/monitors/{id}/resume", {200: "WholeMonitor"})
+async def resume_monitor(request: web.Request, _: Input) -> web.Response:
+    """Check a paused monitor again"""
+    return await _act(request, "resume")
+
+
+@operations("POST", "/monitors/{id}/reset", {200: "WholeMonitor"})
+async def reset_monitor(request: web.Request, _: Input) -> web.Response:
+    """Drop a monitor's edits"""
+    return await _act(request, "reset")
+
+
+@operations("POST", "/bulk", {200: "BulkChange"}, takes=Selection)
+async def change_many(request: web.Request, _: Input) -> web.Response:
+    """Check, pause, resume, edit, reset or remove many monitors"""
+    store, wanted = store_of(request), await read_model(request, Selection)
+    if (wanted.action == "edit") != bool(wanted.options):
+        raise BadInput("options: give them with the action edit, and with no other")
+    options = changes.unmasked(wanted.options, None)
+    ids = await changes.select(store, wanted.monitors, wanted.tags, corrupt_too=wanted.action == "remove")
+    if wanted.action == "edit":
+        outcomes = await monitors.edit(store, ids, options)
+    else:
+        outcomes = await changes.ACTIONS[wanted.action](store, ids)
+    kinds = Counter(outcome.kind for outcome in outcomes)
+    counts = {kind: kinds[kind] for kind in ("changed", "removed", "unchanged")}
+    return json_response({"selected": len(ids), **counts})
+
+
+@operations("GET", "/tags", {200: "Tags"})
+async def list_tags(request: web.Request, _: Input) -> web.Response:
+    """List the first 1,000 tags in use"""
+    return json_response({"items": await index.tags(store_of(request), MAX_NAMED)})
+
+
+async def _act(request: web.Request, action: str) -> web.Response:
+    outcome = await changes.act(store_of(request), action, request.match_info["id"])
+    return await _whole(request, outcome.id, change=outcome.kind)
+
+
+async def _whole(request: web.Request, monitor_id: str, **more: str) -> web.Response:
+    store = store_of(request)
+    view = await views.read_whole(store, monitor_id)
+    window = (await maintenance.read_calendar(store)).active(view.monitor, view.now)
+    return json_response({**view.to_full_json(), "maintenance": window is not None, **more})

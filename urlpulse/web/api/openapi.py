@@ -1,0 +1,91 @@
+"""The OpenAPI document, built from the operations and their models when it is first asked for."""
+
+import inspect
+import re
+from functools import cache
+from typing import Any
+
+import orjson
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from urlpulse import __version__
+from urlpulse.web.api import schemas
+from urlpulse.web.api.operation import BASE, Operation
+from urlpulse.web.problems import MEDIA_TYPE
+
+_REFERENCE = "#/components/schemas/{model}"
+_TEXT = {"schema": {"type": "string"}}
+_SUCCESSES = {200: "Done", 201: "Created", 202: "Accepted", 204: "Done"}
+_PROBLEMS = {
+    "400": "Bad input",
+    "401": "No valid token",
+    "403": "The token may not do this, or the Host or Origin is foreign",
+    "404": "No such monitor, tag, source or window",
+    "409": "Understood, but ambiguous or harmful",
+    "4XX": "Too large, too slow or too many at once",
+    "503": "Redis is away",
+}
+
+
+@cache
+def document(operations: tuple[Operation, ...]) -> bytes:
+    models: set[type[BaseModel]] = {schemas.Problem}
+    paths: dict[str, dict[str, Any]] = {}
+    for operation in operations:
+        paths.setdefault(BASE + operation.path, {})[operation.method.lower()] = _describe(operation, models)
+    ordered = sorted(models, key=lambda model: model.__name__)
+    _, definitions = models_json_schema([(model, "validation") for model in ordered], ref_template=_REFERENCE)
+    return orjson.dumps(
+        {
+            "openapi": "3.1.0",
+            "info": {"title": "URLPulse", "version": __version__},
+            "servers": [{"url": "."}],
+            "security": [{"token": []}],
+            "paths": paths,
+            "components": {
+                "schemas": definitions["$defs"],
+                "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+            },
+        }
+    )
+
+
+def _describe(operation: Operation, models: set[type[BaseModel]]) -> dict[str, Any]:
+    def content(what: type[BaseModel] | str, media_type: str = "application/json") -> dict[str, Any]:
+        if what == "list":
+            example = {**_TEXT, "example": "https://example.com/\nhttps://example.org/health\n"}
+            return {"text/plain": example, "application/octet-stream": {}}
+        if isinstance(what, str) and "/" in what:
+            return {what: {}}
+        model = getattr(schemas, what) if isinstance(what, str) else what
+        models.add(model)
+        also = {"text/csv": _TEXT} if model is schemas.Report else {}
+        return {media_type: {"schema": {"$ref": _REFERENCE.format(model=model.__name__)}}, **also}
+
+    summary, _, description = (inspect.getdoc(operation.answer) or "").partition("\n\n")
+    responses = {
+        str(status): {"description": _SUCCESSES[status], **({"content": content(model)} if model else {})}
+        for status, model in operation.gives.items()
+    }
+    for status, meaning in _PROBLEMS.items():
+        responses[status] = {"description": meaning, "content": content(schemas.Problem, MEDIA_TYPE)}
+    described = {
+        "operationId": operation.answer.__name__,
+        "tags": [operation.answer.__module__.rpartition(".")[2]],
+        "summary": summary,
+        "description": description,
+        "parameters": _parameters(operation),
+        "requestBody": operation.takes and {"required": True, "content": content(operation.takes)},
+        "responses": responses,
+    }
+    return {key: value for key, value in described.items() if value}
+
+
+def _parameters(operation: Operation) -> list[dict[str, Any]]:
+    in_path = re.findall(r"{(\w+)}", operation.path)
+    in_query = operation.query.model_json_schema()["properties"]
+    return [
+        *({"name": name, "in": "path", "required": True, **_TEXT} for name in in_path),
+        *({"name": name, "in": "query", "schema": schema} for name, schema in in_query.items()),
+    ]

@@ -1,0 +1,89 @@
+"""The fleet's status, incidents and uptime."""
+
+import csv
+import io
+from collections.abc import AsyncIterator, Iterable
+from typing import Any, Literal
+
+from aiohttp import web
+from pydantic import Field
+
+from urlpulse.model.report import parse_past, report_span
+from urlpulse.model.text import spreadsheet_cell
+from urlpulse.store import maintenance, reports
+from urlpulse.store.incidents import stream_incidents
+from urlpulse.store.overview import read_overview
+from urlpulse.web.api.operation import Input, Operations
+from urlpulse.web.bodies import json_response, stream, stream_items
+from urlpulse.web.context import store_of
+
+_FIGURES = ["uptime", "coverage", "downtime_s", "incidents", "latency_ms", "since", "until"]
+_PAST = "A duration back from now, or a date"
+
+operations = Operations()
+
+
+class IncidentFilter(Input):
+    open: bool = False
+    since: str = Field("", description=_PAST)
+    tag: str = ""
+    limit: int = Field(0, ge=0, description="The most to give; 0 for all")
+
+
+class ReportFilter(Input):
+    since: str = Field("", description=f"{_PAST}; by default 30d")
+    until: str = Field("", description=f"{_PAST}; by default now")
+    month: str = Field("", description="One calendar month, such as 2026-11")
+    tag: str = ""
+    by: Literal["monitor", "tag"] = "monitor"
+    format: Literal["json", "csv"] = "json"
+
+
+@operations("GET", "/status", {200: "Status"})
+async def show_status(request: web.Request, _: Input) -> web.Response:
+    """Say whether the fleet is keeping up"""
+    return json_response((await read_overview(store_of(request))).to_json())
+
+
+@operations("GET", "/incidents", {200: "Incidents"}, query=IncidentFilter)
+async def list_incidents(request: web.Request, query: IncidentFilter) -> web.StreamResponse:
+    """List incidents: the open ones, and then the others, newest first"""
+    store = store_of(request)
+    since = parse_past(query.since, await maintenance.now(store)) if query.since else None
+
+    async def items() -> AsyncIterator[dict[str, Any]]:
+        given = 0
+        async for incident in stream_incidents(
+            store, open_only=query.open, since=since, tag=query.tag or None
+        ):
+            yield incident.to_json()
+            given += 1
+            if given == query.limit:
+                return
+
+    return await stream_items(request, items())
+
+
+@operations("GET", "/report", {200: "Report"}, query=ReportFilter)
+async def report_uptime(request: web.Request, query: ReportFilter) -> web.StreamResponse:
+    """Report uptime per monitor or tag, in UTC"""
+    store = store_of(request)
+    span = report_span(await maintenance.now(store), since=query.since, until=query.until, month=query.month)
+    by_tag = query.by == "tag"
+    rows = (reports.by_tag if by_tag else reports.by_monitor)(store, span, tag=query.tag or None)
+    if query.format == "json":
+        return await stream_items(request, rows)
+    columns = [*(["tag", "monitors"] if by_tag else ["id", "url", "name"]), *_FIGURES]
+
+    async def lines() -> AsyncIterator[bytes]:
+        yield _csv_line(columns)
+        async for row in rows:
+            yield _csv_line(spreadsheet_cell(row[column]) for column in columns)
+
+    return await stream(request, "text/csv; charset=utf-8", lines())
+
+
+def _csv_line(cells: Iterable[object]) -> bytes:
+    line = io.StringIO()
+    csv.writer(line).writerow(cells)
+    return line.getvalue().encode()

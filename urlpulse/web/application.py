@@ -1,0 +1,113 @@
+"""The routes, and what happens to every request on its way in and out."""
+
+from collections.abc import Iterable
+from urllib.parse import urlencode
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from urlpulse.health import health_routes
+from urlpulse.model.url import split_url
+from urlpulse.process import Process
+from urlpulse.web import api, assets, metrics, pages, public
+from urlpulse.web.access import READING_METHODS, Access, Right
+from urlpulse.web.bodies import UPLOADS
+from urlpulse.web.context import ACCESS, PATH, PROCESS, RIGHT
+from urlpulse.web.pages import login
+from urlpulse.web.problems import Problem
+from urlpulse.web.rendering import redirect, render
+
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self';"
+    " connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+    "Server": "URLPulse",
+}
+_FOR_PROGRAMS = ("/api/", "/openapi.json", "/metrics")
+
+
+def build_application(process: Process) -> web.Application:
+    health = health_routes(process)
+    for_anyone = [*assets.ROUTES, *public.ROUTES]
+    routes = [*health, *for_anyone, *login.ROUTES, *pages.ROUTES, *api.ROUTES, *metrics.ROUTES]
+    url = process.settings.public_url
+    prefix = split_url(url).target.partition("?")[0].rstrip("/") if url else ""
+    gate = _Gate(prefix, _handlers(health), _handlers(for_anyone), _handlers(login.ROUTES))
+
+    application = web.Application(middlewares=[gate.admit])
+    application[PROCESS], application[ACCESS] = process, Access(process.settings)
+    application[UPLOADS], application[public.RECENT_PAGES] = set(), public.RecentPages()
+    application.on_response_prepare.append(_add_headers)
+    application.add_routes(routes)
+    if prefix:  # some proxies pass the sub-path on, and some strip it
+        again = [web.RouteDef(each.method, prefix + each.path, each.handler, each.kwargs) for each in routes]
+        gate.prefixed = {route.resource for route in application.add_routes(again)}
+    return application
+
+
+class _Gate:
+    def __init__(
+        self, prefix: str, health: set[object], for_anyone: set[object], logging_in: set[object]
+    ) -> None:
+        self._prefix, self._health, self._for_anyone = prefix, health, for_anyone
+        self._logging_in = logging_in
+        self.prefixed: set[object] = set()
+
+    @web.middleware
+    async def admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if request.match_info.handler in self._health:
+            return await handler(request)
+        path, prefix = request.rel_url.raw_path, self._prefix
+        resource = request.match_info.route.resource
+        if prefix and not resource and path == prefix:
+            return web.Response(status=308, headers={"Location": f"./{prefix.rpartition('/')[2]}/"})
+        if resource in self.prefixed or (not resource and path.startswith(f"{prefix}/")):
+            path = path.removeprefix(prefix)
+        request[PATH], request[RIGHT] = path, Right.NONE
+        try:
+            self._check(request)
+            return await handler(request)
+        except Exception as error:
+            return _explain(request, Problem.of(error))
+
+    def _check(self, request: web.Request) -> None:
+        access, handler = request.app[ACCESS], request.match_info.handler
+        access.check_host(request)
+        if handler in self._for_anyone:
+            return
+        access.check_origin(request)
+        request[RIGHT] = right = access.right_of(request)
+        if handler in self._logging_in or request.match_info.http_exception:
+            return
+        if right == Right.NONE:
+            raise Problem(401, "send a valid token as Authorization: Bearer", {"WWW-Authenticate": "Bearer"})
+        if right == Right.READ and request.method not in READING_METHODS:
+            raise Problem(403, "this token can only read")
+
+
+def _handlers(routes: Iterable[web.RouteDef]) -> set[object]:
+    return {route.handler for route in routes}
+
+
+def _explain(request: web.Request, problem: Problem) -> web.StreamResponse:
+    path = request[PATH]
+    if problem.status >= 500 and request[RIGHT] == Right.NONE:  # the cause names our own machines
+        problem = Problem(problem.status, "the status cannot be read at the moment", problem.headers)
+    if path.startswith(_FOR_PROGRAMS) or "text/html" not in request.headers.get("Accept", ""):
+        return problem.to_response()
+    if problem.status == 401:
+        wanted = request.rel_url.with_path(path, encoded=True, keep_query=True).raw_path_qs[1:]
+        returns = wanted and request.method in READING_METHODS
+        return redirect(request, f"login?{urlencode({'next': wanted})}" if returns else "login")
+    reading = request.method in READING_METHODS
+    response = render(request, "problem.html", status=problem.status, problem=problem, reading=reading)
+    response.headers.update(problem.headers)
+    return response
+
+
+async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    for name, value in HEADERS.items():
+        if name == "Server" or name not in response.headers:
+            response.headers[name] = value

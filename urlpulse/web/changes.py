@@ -1,0 +1,145 @@
+"""Changes as the API and the forms ask for them: by someone who has seen only masked secrets."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from urlpulse.model.errors import BadInput, NotFound
+from urlpulse.model.monitor import Monitor, Options, monitor_id
+from urlpulse.model.options import parse_options
+from urlpulse.model.text import MASK, printable
+from urlpulse.model.url import mask_url, split_url
+from urlpulse.store import index, monitors, views
+from urlpulse.store.monitors import Outcome
+from urlpulse.store.store import Store
+
+# What a monitor's JSON holds besides its options. Sent back, it is ignored.
+READ_ONLY = frozenset(
+    {"sources", "by_hand", "edited", "state", "since", "flapping", "last", "maintenance", "change"}
+    | {"recent", "uptime", "incidents", "last_failure"}
+)
+ACTIONS: dict[str, Callable[[Store, Sequence[str]], Awaitable[list[Outcome]]]] = {
+    "check": monitors.check_now,
+    "pause": partial(monitors.set_paused, paused=True),
+    "resume": partial(monitors.set_paused, paused=False),
+    "reset": partial(monitors.edit, options={}, reset=True),
+    "remove": monitors.remove,
+}
+
+_RULES = ("tags", "expect_text", "reject_text", "expect_regex", "expect_json", "expect_header")
+
+
+async def add(store: Store, given: Mapping[str, Any]) -> Outcome:
+    if given.get("url") is None:
+        raise BadInput("a monitor needs a url")
+    named_by = "url" if given.get("id") is None else "id"
+    found = await views.read(store, [monitor_id(parse_options({named_by: given[named_by]}))])
+    (outcome,) = await monitors.add(store, [unmasked(given, found[0].monitor if found else None)])
+    return outcome
+
+
+async def edit(store: Store, wanted_id: str, given: Mapping[str, Any]) -> Outcome:
+    """A value sent back as it was shown is no edit, so the monitor's source may still change it."""
+    monitor = (await views.read_whole(store, wanted_id)).monitor
+    shown = monitor.to_json()
+    changed = {name: value for name, value in given.items() if not _same(shown.get(name, ...), value)}
+    (outcome,) = await monitors.edit(store, [wanted_id], unmasked(changed, monitor))
+    return outcome
+
+
+async def act(store: Store, action: str, wanted_id: str) -> Outcome:
+    for outcome in await ACTIONS[action](store, [wanted_id]):
+        if outcome.kind != "missing":
+            return outcome
+    raise NotFound(f"there is no monitor '{printable(wanted_id, 64)}'")
+
+
+async def select(
+    store: Store, references: Sequence[str], tags: Sequence[str], *, corrupt_too: bool = False
+) -> list[str]:
+    if not references and not tags:
+        raise BadInput("name the monitors or a tag")
+    ids = await views.resolve(store, references, corrupt_too=corrupt_too)
+    for tag in tags:
+        tagged = [each async for some in index.stream_ids(store, tag=tag) for each in some] if tag else []
+        if not tagged:
+            raise NotFound(f"no monitor has the tag '{printable(tag, 100)}'")
+        ids += tagged
+    return list(dict.fromkeys(ids))
+
+
+def unmasked(given: Mapping[str, Any], stored: Monitor | None) -> Options:
+    """Checked options, with the stored secret wherever its mask was sent."""
+    for name in ("url_template", "variables"):
+        if name in given:
+            raise BadInput(f"'{name}' is not a monitor option")
+    stored = stored or Monitor("", "")
+    shown = stored.to_json()
+    given = {name: value for name, value in given.items() if name not in READ_ONLY}
+
+    # These may not pass as they are shown: a variable can stand for a host, and only we can name a file.
+    kept: Options = {}
+    if stored.url and given.get("url") == shown["url"]:
+        kept |= {"url": stored.url, "url_template": stored.url_template}
+    for name in ("ca_file", "client_cert", "client_key"):
+        if shown[name] and given.get(name) == shown[name]:
+            kept[name] = shown[name]
+    if stored.url_template and "url" not in kept and isinstance(given.get("url"), str):
+        kept |= _filled_url(given["url"].strip(), stored)
+    for name in _RULES if stored.variables else ():
+        real = dict(zip(shown[name], getattr(stored, name), strict=True))
+        if (items := given.get(name)) is not None:
+            items = items if isinstance(items, list) else [items]
+            given[name] = [real.get(item, item) if isinstance(item, str) else item for item in items]
+
+    options = parse_options({name: value for name, value in given.items() if name not in kept}, local=False)
+    for name in ("url", "proxy"):
+        if options.get(name):
+            options[name] = _with_password(name, options[name], getattr(stored, name))
+    if options.get("body") == MASK:
+        options["body"] = _required("body", stored.body)
+    if headers := options.get("headers"):
+        real = {name.lower(): value for name, value in stored.headers.items()}
+        for name, value in headers.items():
+            if value == MASK:
+                headers[name] = _required(f"headers: {name}", real.get(name.lower()))
+    return options | kept
+
+
+def _same(shown: Any, given: Any) -> bool:
+    return bool(shown == given) and isinstance(shown, bool) == isinstance(given, bool)
+
+
+def _required(what: str, secret: str | None) -> str:
+    if secret is None:
+        raise BadInput(f"{what}: {MASK} stands for a stored value, and there is none; give the value itself")
+    return secret
+
+
+def _with_password(name: str, url: str, stored: str | None) -> str:
+    parts = split_url(url)
+    if not parts.login or parts.login.rpartition(":")[2] != MASK:
+        return url
+    old = split_url(stored) if stored else None
+    old_login = _required(name, old.login if old else None)
+    if old and old.host != parts.host:
+        raise BadInput(f"{name}: the stored password is for another host; give the password itself")
+    user, _, password = old_login.partition(":")
+    login = old_login if parts.login == MASK else parts.login.removesuffix(MASK) + (password or user)
+    return url.replace(f"{parts.login}@", f"{login}@", 1)
+
+
+def _filled_url(written: str, stored: Monitor) -> Options:
+    """A changed URL that still names variables gets their values, and is shown with their names."""
+    url = written
+    for variable in sorted(stored.variables, key=len, reverse=True):
+        url = url.replace(variable, stored.variables[variable])
+    if url == written:
+        return {}
+    try:
+        url = parse_options({"url": url})["url"]
+    except BadInput:  # its message would quote the values
+        raise BadInput(f"'{printable(mask_url(written), 80)}' is not a URL") from None
+    if split_url(url).host != split_url(stored.url).host:
+        raise BadInput("url: its variables are for another host; give their values themselves")
+    return {"url": _with_password("url", url, stored.url), **parse_options({"url_template": written})}

@@ -1,0 +1,124 @@
+"""The geometry of the bars and of the latency chart. The templates draw them."""
+
+import math
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from urlpulse.model.history import DAYS_KEPT, HOURS_KEPT, History, Tally
+from urlpulse.model.result import UP, Result
+from urlpulse.model.times import DAY, HOUR, format_duration
+from urlpulse.model.view import MonitorView
+from urlpulse.web.wording import latency, percent
+
+RECENT_BARS = 32
+SPANS = {"recent": "Recent checks", "day": "24 hours", "quarter": "90 days"}
+_MOSTLY_UP = 0.99
+
+
+class Bar(NamedTuple):
+    kind: str  # up, dip, down, unknown or none
+    title: str
+
+
+class Point(NamedTuple):
+    x: float  # both in percent, from the top left
+    y: float | None  # None where there is no latency
+    failed: bool
+    title: str
+
+
+class Chart(NamedTuple):
+    points: list[Point]
+    line: str  # SVG paths in a box of 100 by 100
+    area: str
+    step: float  # the width that each point stands for
+    levels: list[tuple[float, str]]
+    times: list[str]  # at the left, in the middle and at the right
+
+
+def recent_bars(results: Sequence[Result]) -> list[Bar]:
+    bars = [Bar(result.verdict, _describe(result)) for result in reversed(results[:RECENT_BARS])]
+    return [Bar("none", "")] * (RECENT_BARS - len(bars)) + bars
+
+
+def day_bars(history: History) -> list[Bar]:
+    bars = []
+    for start in _starts(history.now, DAY, DAYS_KEPT):
+        tally, day = history.days.get(start, Tally()), _clock(start, "%Y-%m-%d")
+        if tally.uptime is None:
+            bars.append(Bar("none", f"{day}: no data"))
+        elif not tally.down_s:
+            bars.append(Bar("up", f"{day}: 100% up"))
+        else:
+            title = f"{day}: {percent(tally.uptime)} up, down for {format_duration(tally.down_s)}"
+            bars.append(Bar("dip" if tally.uptime >= _MOSTLY_UP else "down", title))
+    return bars
+
+
+def latency_chart(view: MonitorView, span: str) -> Chart | None:
+    """A failure's duration is no latency, so it leaves a gap and a mark."""
+    samples: list[tuple[float, float | None, bool, str]] = []
+    if span == "recent" or not view.history:
+        is_long = bool(view.recent) and view.recent[0].at - view.recent[-1].at > DAY
+        pattern = "%b %d %H:%M" if is_long else "%H:%M:%S"
+        for result in reversed(view.recent):
+            value = result.latency_ms if result.verdict == UP or result.reason == "slow" else None
+            samples.append((result.at, value, result.verdict == "down", _describe(result)))
+    else:
+        hourly = span == "day"
+        buckets, pattern = (view.history.hours, "%H:%M") if hourly else (view.history.days, "%b %d")
+        for start in _starts(view.now, *((HOUR, HOURS_KEPT + 1) if hourly else (DAY, DAYS_KEPT))):
+            tally = buckets.get(start, Tally())
+            said = f"{latency(tally.latency_ms)} on average, {percent(tally.uptime)} up"
+            title = f"{_clock(start, pattern)}: {'no data' if tally.uptime is None else said}"
+            samples.append((start, tally.latency_ms, tally.down_s > 0, title))
+    if not any(value is not None or failed for _, value, failed, _ in samples):
+        return None
+
+    top = _round_up(max(value or 0 for _, value, _, _ in samples))
+    step = 100 / len(samples)
+    points = []
+    for place, (_, value, failed, title) in enumerate(samples):
+        y = None if value is None else round(100 - 100 * value / top, 2)
+        points.append(Point(round((place + 0.5) * step, 2), y, failed, title))
+    line = area = ""
+    for run in _runs(points):
+        path = "M" + "L".join(f"{point.x} {point.y}" for point in run)
+        line += path
+        area += f"{path}V100H{run[0].x}Z"
+    levels = [(100.0 - part * 25, latency(top * part / 4) if part else "0") for part in range(5)]
+    times = [_clock(samples[place][0], pattern) for place in (0, len(samples) // 2, -1)]
+    return Chart(points, line, area, round(step, 3), levels, times)
+
+
+def _runs(points: list[Point]) -> list[list[Point]]:
+    runs: list[list[Point]] = [[]]
+    for point in points:
+        if point.y is None:
+            runs.append([])
+        else:
+            runs[-1].append(point)
+    return [run for run in runs if run]
+
+
+def _round_up(value: float) -> float:
+    """To a number whose quarters are round too."""
+    value = max(value, 4)
+    unit = 10.0 ** math.floor(math.log10(value / 4))
+    return next(4 * unit * factor for factor in (1, 2, 3, 5, 10) if 4 * unit * factor >= value)
+
+
+def _starts(now: float, length: int, count: int) -> range:
+    last = int(now - now % length)
+    return range(last - (count - 1) * length, last + 1, length)
+
+
+def _describe(result: Result) -> str:
+    outcome = result.verdict if result.verdict == UP else f"{result.verdict} ({result.reason})"
+    status = f", HTTP {result.http_status}" if result.http_status else ""
+    return f"{_clock(result.at, '%b %d %H:%M:%S')} UTC: {outcome}{status}, {latency(result.latency_ms)}"
+
+
+def _clock(moment: float, pattern: str) -> str:
+    return time.strftime(pattern, time.gmtime(moment))

@@ -1,0 +1,166 @@
+"""Metrics for Prometheus: the fleet's, and each monitor's under blackbox_exporter's names."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import ExitStack
+from tempfile import SpooledTemporaryFile
+from typing import TYPE_CHECKING, NamedTuple
+
+from aiohttp import web
+
+from urlpulse import __version__
+from urlpulse.flags import ROLES
+from urlpulse.model.errors import BadInput, StoreUnavailable
+from urlpulse.model.maintenance import Calendar
+from urlpulse.model.result import UNKNOWN, UP, VERDICTS
+from urlpulse.model.view import MonitorView
+from urlpulse.store import index, maintenance
+from urlpulse.store.overview import Overview, read_overview
+from urlpulse.web.bodies import CHUNK, stream
+from urlpulse.web.context import store_of
+
+if TYPE_CHECKING:
+    from prometheus_client import Metric
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+PER_MONITOR = {
+    "probe_success": "Whether the last check found the site up. Absent without a current verdict.",
+    "probe_duration_seconds": "How long the last check took.",
+    "probe_http_status_code": "The last reply's status; 0 without a reply.",
+    "probe_ssl_earliest_cert_expiry": "When the first certificate expires, in seconds since the epoch.",
+    "urlpulse_monitor_state": "1 for the state that the monitor is in.",
+    "urlpulse_monitor_maintenance": "1 while the monitor is in maintenance, and else absent.",
+}
+_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
+
+
+class _Family(NamedTuple):
+    name: str  # a counter's ends in _total
+    help: str
+    labels: tuple[str, ...]
+    values: dict[tuple[str, ...], float]
+
+
+class _Collector(NamedTuple):
+    families: list[_Family]
+
+    def collect(self) -> Iterator["Metric"]:
+        from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+        for name, meaning, labels, values in self.families:
+            kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+            metric = kind(f"urlpulse_{name}", meaning, labels=labels)
+            for key, value in values.items():
+                metric.add_metric(key, value)
+            yield metric
+
+
+async def fleet_metrics(request: web.Request) -> web.Response:
+    from prometheus_client import generate_latest
+
+    try:
+        families = list(_fleet_families(await read_overview(store_of(request))))
+    except StoreUnavailable:
+        families = []
+    families.append(_single("redis_up", "Whether Redis answered this scrape.", bool(families)))
+    families.append(_by("version", "build_info", "The release that answered.", {__version__: 1}))
+    return web.Response(body=generate_latest(_Collector(families)), headers={"Content-Type": CONTENT_TYPE})
+
+
+def _single(name: str, meaning: str, value: float | None) -> _Family:
+    return _Family(name, meaning, (), {} if value is None else {(): value})
+
+
+def _by(label: str, name: str, meaning: str, values: Mapping[str, float | None]) -> _Family:
+    return _Family(name, meaning, (label,), {(k,): v for k, v in values.items() if v is not None})
+
+
+def _fleet_families(overview: Overview) -> Iterator[_Family]:
+    fleet = overview.fleet
+    yield _single("keeping_up", "Whether checks run on time.", not fleet.problems)
+    yield _single("lag_seconds", "How long the most overdue check has waited.", fleet.lag_ms / 1000)
+    yield _single("missed_slots_total", "Checks that were skipped for being late.", fleet.missed)
+    yield _single("last_result_timestamp_seconds", "When a check last ended.", fleet.last_result_at)
+    yield _single("corrupt_records", "Monitors that cannot be read.", fleet.corrupt)
+    yield _by("state", "monitors", "Monitors by state.", fleet.states)
+    checks: dict[tuple[str, ...], float] = {(VERDICTS[r], r): count for r, count in fleet.checks.items()}
+    yield _Family("checks_total", "Checks by their result.", ("verdict", "reason"), checks)
+
+    queues = fleet.queues.items()
+    yield _by("queue", "queue_depth", "Checks that wait for a worker.", {n: q.depth for n, q in queues})
+    lags = {name: queue.lag_ms / 1000 for name, queue in queues}
+    yield _by("queue", "queue_lag_seconds", "How long the queue's head has waited.", lags)
+    yield _by("role", "processes", "Live processes.", {role: len(fleet.with_role(role)) for role in ROLES})
+    slots, in_flight = Counter[str](), Counter[str]()
+    for worker in fleet.with_role("worker"):
+        slots[worker.location] += 0 if worker.aside else worker.concurrency
+        in_flight[worker.location] += worker.in_flight
+    yield _by("location", "slots", "Checks that the workers can run at once.", slots)
+    yield _by("location", "checks_in_flight", "Checks that are running.", in_flight)
+
+    for name, meaning, values in (
+        ("monitors", "Monitors that the source names.", {s.name: s.monitors for s in overview.sources}),
+        ("failing", "Whether its last sync failed.", {s.name: bool(s.trouble) for s in overview.sources}),
+        (
+            "last_success_timestamp_seconds",
+            "When the monitors were last known to equal its list.",
+            {s.name: s.last_success for s in overview.sources},
+        ),
+    ):
+        yield _by("source", f"source_{name}", meaning, values)
+    for name, meaning, field in (
+        ("backlog", "Events that the channel has yet to hear of.", "backlog"),
+        ("failing", "Whether the last delivery failed.", "failing"),
+        ("attended", "Whether a running notifier names the channel.", "attended"),
+        ("dropped_total", "Events lost to the cap on the backlog.", "dropped"),
+    ):
+        yield _by(
+            "channel", f"channel_{name}", meaning, {c.name: getattr(c, field) for c in overview.channels}
+        )
+
+
+async def monitor_metrics(request: web.Request) -> web.StreamResponse:
+    if request.query.keys() - {"tag"} or len(request.query.getall("tag", [])) > 1:
+        raise BadInput("the only filter is one tag")
+    store = store_of(request)
+    calendar = await maintenance.read_calendar(store)
+
+    # A metric's lines must stand together, and prometheus_client would hold them all in memory for that.
+    async def parts() -> AsyncIterator[bytes]:
+        with ExitStack() as stack:
+            files = {name: stack.enter_context(SpooledTemporaryFile(4 * CHUNK)) for name in PER_MONITOR}
+            async for view in index.stream(store, tag=request.query.get("tag") or None):
+                for name, line in _monitor_lines(view, calendar):
+                    files[name].write(line.encode())
+            for name, file in files.items():
+                yield f"# HELP {name} {PER_MONITOR[name]}\n# TYPE {name} gauge\n".encode()
+                file.seek(0)
+                while chunk := file.read(CHUNK):
+                    yield chunk
+
+    return await stream(request, CONTENT_TYPE, parts())
+
+
+def _monitor_lines(view: MonitorView, calendar: Calendar) -> Iterator[tuple[str, str]]:
+    monitor, last = view.monitor, view.last
+    labels = f'instance="{monitor.shown_url.translate(_ESCAPES)}",monitor="{monitor.id}"'
+    if monitor.name:
+        labels += f',name="{monitor.name.translate(_ESCAPES)}"'
+    values: dict[str, float] = {}
+    # A monitor stays `down` when its checks stop, but its last result gets old all the same.
+    if last and not monitor.paused and view.now - last.at <= 3 * monitor.interval + 2 * monitor.timeout:
+        if last.verdict != UNKNOWN and view.state != "stale":
+            values["probe_success"] = int(last.verdict == UP)
+            values["probe_duration_seconds"] = round(last.latency_ms / 1000, 6)
+            values["probe_http_status_code"] = last.http_status or 0
+        if last.cert_expires_at:
+            values["probe_ssl_earliest_cert_expiry"] = last.cert_expires_at
+    if calendar.active(monitor, view.now):
+        values["urlpulse_monitor_maintenance"] = 1
+    for name, value in values.items():
+        yield name, f"{name}{{{labels}}} {value}\n"
+    yield "urlpulse_monitor_state", f'urlpulse_monitor_state{{{labels},state="{view.state}"}} 1\n'
+
+
+ROUTES = [web.get("/metrics", fleet_metrics), web.get("/metrics/monitors", monitor_metrics)]

@@ -1,0 +1,95 @@
+"""Pasting or uploading a list, with a preview of what it changes."""
+
+from typing import IO, TYPE_CHECKING
+
+from aiohttp import BodyPartReader, web
+
+from urlpulse.lists import FORMATS
+from urlpulse.model.errors import BadInput, URLPulseError
+from urlpulse.web import changes
+from urlpulse.web.bodies import MAX_BODY, chunks, receive, upload
+from urlpulse.web.context import PROCESS, store_of
+from urlpulse.web.problems import Problem
+from urlpulse.web.rendering import render
+
+if TYPE_CHECKING:
+    from urlpulse.sources import ListChange
+
+_MOST_FIELDS = 20
+
+
+async def show(request: web.Request) -> web.Response:
+    return _page(request, {"source": request.query.get("source", "")})
+
+
+async def submit(request: web.Request) -> web.Response:
+    form: dict[str, str] = {}
+    try:
+        with upload(request) as file:
+            await _read(request, form, file)
+            return _page(request, form, await _apply(request, form, file))
+    except (URLPulseError, Problem) as error:
+        return _page(request, form, problem=Problem.of(error))
+
+
+async def _read(request: web.Request, form: dict[str, str], file: IO[bytes]) -> None:
+    """The list goes into `file`, whether it was pasted or chosen, and the other fields into `form`."""
+    size = 0
+    try:
+        reader = await request.multipart()
+        for _ in range(_MOST_FIELDS):
+            part = await reader.next()
+            if not isinstance(part, BodyPartReader):
+                break
+            if part.name in ("text", "file") and not size:
+                size = await receive(part.read_chunk, file)
+                if part.name == "text" and size <= MAX_BODY:
+                    form["text"] = file.read().decode(errors="replace")
+                    size = size if form["text"].strip() else file.truncate(0)
+                    file.seek(0)
+            elif part.name in ("text", "file"):
+                if await part.read_chunk():
+                    raise BadInput("paste a list or choose a file, but not both")
+            else:
+                value = b"".join([chunk async for chunk in chunks(part.read_chunk, MAX_BODY)])
+                form[part.name or ""] = value.decode(errors="replace").strip()
+    except BadInput:
+        raise
+    except (ValueError, AssertionError, KeyError, RuntimeError):  # how aiohttp refuses broken multipart
+        raise BadInput("the form is cut off or malformed") from None
+    if not size:
+        raise BadInput("paste a list or choose a file")
+
+
+async def _apply(request: web.Request, form: dict[str, str], file: IO[bytes]) -> "ListChange":
+    from urlpulse.sources import ListRequest, import_list, sync_list
+
+    store, settings = store_of(request), request.app[PROCESS].settings
+    defaults = changes.unmasked({name: form[name] for name in ("tags", "interval") if form.get(name)}, None)
+    wanted = ListRequest(
+        file, form.get("format") or None, form.get("column") or None, form.get("sheet") or None, defaults
+    )
+    dry_run = form.get("step") != "apply"
+    if name := form.get("source"):
+        return await sync_list(store, settings, name, wanted, dry_run=dry_run, force=bool(form.get("force")))
+    return await import_list(store, settings, wanted, dry_run=dry_run)
+
+
+def _page(
+    request: web.Request,
+    form: dict[str, str],
+    change: "ListChange | None" = None,
+    problem: Problem | None = None,
+) -> web.Response:
+    return render(
+        request,
+        "import.html",
+        status=problem.status if problem else 200,
+        formats=FORMATS,
+        form=form,
+        change=change,
+        error=problem and problem.detail,
+    )
+
+
+ROUTES = [web.get("/import", show), web.post("/import", submit)]

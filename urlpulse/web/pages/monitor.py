@@ -1,0 +1,49 @@
+"""A monitor's page, and its buttons."""
+
+from aiohttp import web
+
+from urlpulse.model.monitor import Monitor
+from urlpulse.model.view import UPTIME_SPANS
+from urlpulse.store import maintenance, views
+from urlpulse.store.processes import read_status
+from urlpulse.web import changes, charts
+from urlpulse.web.context import store_of
+from urlpulse.web.rendering import redirect, render
+
+_USUAL = Monitor("", "").to_json()
+_ALWAYS_SHOWN = ("interval", "timeout", "expect_status", "failures")
+_IN_HEADING = ("url", "name", "tags", "paused")
+
+
+async def show(request: web.Request) -> web.Response:
+    store = store_of(request)
+    view = await views.read_whole(store, request.match_info["id"])
+    assert view.history
+    span = request.query.get("span", "")
+    span = span if span in charts.SPANS else "recent"
+    return render(
+        request,
+        "monitor.html",
+        view=view,
+        span=span,
+        window=(await maintenance.read_calendar(store)).active(view.monitor, view.now),
+        problems=(await read_status(store)).problems,
+        uptime={name: view.history.last(seconds) for name, seconds in UPTIME_SPANS.items()},
+        options={
+            name: value
+            for name, value in view.monitor.to_json().items()
+            if name in _ALWAYS_SHOWN or (value != _USUAL[name] and name not in _IN_HEADING)
+        },
+    )
+
+
+async def act(request: web.Request) -> web.Response:
+    action = request.match_info["action"]
+    outcome = await changes.act(store_of(request), action, request.match_info["id"])
+    return redirect(request, f"{'' if action == 'remove' else f'monitors/{outcome.id}'}?done={action}")
+
+
+ROUTES = [
+    web.get("/monitors/{id}", show),
+    web.post(f"/monitors/{{id}}/{{action:{'|'.join(changes.ACTIONS)}}}", act),
+]

@@ -1,0 +1,59 @@
+"""The first screen: what is down, since when and why, and is the fleet keeping up?"""
+
+from urllib.parse import urlencode
+
+from aiohttp import web
+
+from urlpulse.model.times import DAY
+from urlpulse.store import index, maintenance, views
+from urlpulse.store.overview import read_overview
+from urlpulse.web import changes
+from urlpulse.web.bodies import read_form
+from urlpulse.web.context import store_of
+from urlpulse.web.rendering import redirect, render
+
+PAGE_SIZE = 50
+PAGES_BACK = 5  # cursors lead only forward, so a link carries the last few
+
+
+async def show(request: web.Request) -> web.Response:
+    store, query = store_of(request), request.query
+    state, tag, search, cursor = (query.get(name, "").strip() for name in ("state", "tag", "q", "cursor"))
+    page = await index.page(
+        store,
+        state=state or None,
+        tag=tag or None,
+        search=search,
+        cursor=cursor,
+        limit=PAGE_SIZE,
+        trouble_first=True,
+    )
+    overview = await read_overview(store)
+    calendar = await maintenance.read_calendar(store)
+    rows = [
+        (view, view.history and view.history.last(DAY)["uptime"], calendar.active(view.monitor, view.now))
+        for view in await views.read(store, page.ids, recent=True, history=True)
+    ]
+    back = query.getall("back", [])
+    return render(
+        request,
+        "overview.html",
+        overview=overview,
+        counts=await index.count(store, tag) if tag else overview.fleet.states,
+        tags=sorted({*await index.tags(store), tag} - {""}),
+        rows=rows,
+        filters={"state": state, "tag": tag, "q": search},
+        cursor=cursor,
+        previous={"cursor": back[-1], "back": back[:-1]} if back else None,
+        following=page.next and {"cursor": page.next, "back": [*back, cursor][-PAGES_BACK:]},
+    )
+
+
+async def change_tagged(request: web.Request) -> web.Response:
+    store, action = store_of(request), request.match_info["action"]
+    tag = (await read_form(request)).get("tag", "")
+    await changes.ACTIONS[action](store, await changes.select(store, [], [tag]))
+    return redirect(request, f"?{urlencode({'tag': tag, 'done': action})}")
+
+
+ROUTES = [web.get("/", show), web.post("/tagged/{action:pause|resume}", change_tagged)]

@@ -1,0 +1,193 @@
+// Every page works without this script. It adds refreshing in place, search as you type and the theme switch.
+"use strict";
+
+const REFRESH_MS = 5000;
+const SOON_MS = 1000; // after a button, whose result is on its way
+const PATIENCE_MS = 12000;
+
+const byId = (id) => document.getElementById(id);
+const parse = (html) => new DOMParser().parseFromString(html, "text/html");
+
+// Makes `old` equal to `fresh` while keeping its nodes, and with them focus, scrolling and typed text.
+function morph(old, fresh) {
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+    return;
+  }
+  if (old.isEqualNode(fresh) || (old.tagName === "SELECT" && old === document.activeElement)) return;
+  for (const { name } of [...old.attributes]) {
+    if (!fresh.hasAttribute(name) && name !== "open") old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+  const wanted = [...fresh.childNodes];
+  const wantedIds = new Set(wanted.map((node) => node.id));
+  const named = new Map();
+  for (const child of [...old.children].filter((child) => child.id)) {
+    if (wantedIds.has(child.id)) named.set(child.id, child);
+    else child.remove();
+  }
+  let place = old.firstChild;
+  for (const node of wanted) {
+    const alike = place && !place.id && place.nodeName === node.nodeName ? place : null;
+    const kept = node.id ? named.get(node.id) : alike;
+    while (kept && place !== kept && !place.id) {
+      const passed = place;
+      place = place.nextSibling;
+      passed.remove();
+    }
+    if (kept === place && place) place = place.nextSibling;
+    else old.insertBefore(kept || node, place);
+    if (kept) morph(kept, node);
+  }
+  while (place) {
+    const surplus = place;
+    place = place.nextSibling;
+    surplus.remove();
+  }
+}
+
+let timer;
+let latest = 0;
+let readAt = new Date();
+
+function sayOutdated(why) {
+  const time = `${readAt.toISOString().slice(11, 19)} UTC`;
+  const text = why ? `${why} What is shown in grey is from ${time}, and may no longer be true.` : "";
+  const line = byId("outdated").querySelector("span");
+  if (line.textContent !== text) line.textContent = text;
+  byId("outdated").hidden = !why;
+  document.body.classList.toggle("outdated", Boolean(why));
+  if (why) document.title = "Out of date";
+}
+
+async function refresh() {
+  clearTimeout(timer);
+  const turn = ++latest;
+  let response, page;
+  try {
+    response = await fetch(location.href, {
+      headers: { Accept: "text/html" },
+      signal: AbortSignal.timeout(PATIENCE_MS),
+    });
+    page = parse(await response.text());
+  } catch {
+    page = null;
+  }
+  if (turn !== latest) return;
+  if (page && response.redirected) return location.reload(); // the login has ended
+  const main = page?.getElementById("main");
+  if (!main) {
+    sayOutdated("URLPulse does not answer.");
+  } else if (response.status >= 500 && !byId("problem")) {
+    sayOutdated(`${main.querySelector("h1").textContent}. ${main.querySelector("p").textContent}`);
+  } else {
+    const focused = document.activeElement;
+    morph(byId("main"), main);
+    if (focused !== document.activeElement) focused.focus({ preventScroll: true });
+    document.title = page.title;
+    readAt = new Date();
+    sayOutdated(null);
+  }
+  refreshIn(REFRESH_MS);
+}
+
+function refreshIn(delay) {
+  clearTimeout(timer);
+  // A hidden tab still shows its title, which counts what is down.
+  if (byId("main").hasAttribute("data-live")) timer = setTimeout(refresh, document.hidden ? 6 * delay : delay);
+}
+
+function showInPlace(address) {
+  history.replaceState(null, "", address);
+  refresh();
+}
+
+function applyFilters() {
+  const given = [...new FormData(byId("filters"))].filter(([, value]) => value);
+  showInPlace(given.length ? `?${new URLSearchParams(given)}` : location.pathname);
+}
+
+// Sent from here, the form keeps its chosen file between the preview and applying it.
+async function submitList(form, button) {
+  const outcome = byId("outcome");
+  const body = new FormData(form, button);
+  const say = (text) =>
+    outcome.replaceChildren(Object.assign(document.createElement("p"), { className: "card", textContent: text }));
+  say(body.get("step") === "apply" ? "Applying the list…" : "Reading the list…");
+  form.inert = true;
+  try {
+    const response = await fetch(form.action, { method: "POST", body, headers: { Accept: "text/html" } });
+    const page = parse(await response.text());
+    const answer = page.getElementById("outcome") || page.getElementById("problem");
+    if (answer) outcome.replaceChildren(...answer.childNodes);
+    else say(response.redirected ? "Log in again, in another tab." : `The list was refused (${response.status}).`);
+  } catch {
+    say("URLPulse does not answer, or the file has changed since it was chosen.");
+  }
+  form.inert = false;
+  outcome.focus();
+}
+
+let typing;
+document.addEventListener("input", ({ target }) => {
+  if (target.form?.id === "import") byId("outcome").replaceChildren(); // the preview was of another list
+  if (target.form?.id === "filters") {
+    clearTimeout(typing);
+    typing = setTimeout(applyFilters, target.id === "search" ? 250 : 0);
+  }
+});
+
+document.addEventListener("submit", (event) => {
+  if (event.target.id === "filters") applyFilters();
+  else if (event.target.id === "import") submitList(event.target, event.submitter);
+  else return;
+  event.preventDefault();
+});
+
+function closeQuestions(except) {
+  for (const open of document.querySelectorAll(".confirm[open]")) {
+    if (!open.contains(except)) open.open = false;
+  }
+}
+
+document.addEventListener("click", (event) => {
+  closeQuestions(event.target);
+  const link = event.target.closest("a[data-in-place]");
+  if (link && !event.ctrlKey && !event.metaKey && !event.shiftKey) {
+    event.preventDefault();
+    showInPlace(link.href);
+  }
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") {
+    event.target.closest(".confirm")?.querySelector("summary").focus();
+    closeQuestions(null);
+  }
+  if (event.key === "/" && byId("search") && !event.target.matches("input, textarea, select")) {
+    event.preventDefault();
+    byId("search").focus();
+  }
+});
+
+document.addEventListener("visibilitychange", () => document.hidden || refreshIn(0));
+
+byId("theme").hidden = false;
+byId("theme").addEventListener("click", () => {
+  const root = document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const theme = (root.dataset.theme || system) === "dark" ? "light" : "dark";
+  if (theme === system) delete root.dataset.theme;
+  else root.dataset.theme = theme;
+  localStorage.setItem("urlpulse-theme", root.dataset.theme || "");
+});
+
+if (byId("done")) {
+  const address = new URL(location.href);
+  address.searchParams.delete("done");
+  history.replaceState(null, "", address);
+  setTimeout(() => byId("done").remove(), 6000);
+}
+refreshIn(byId("done") ? SOON_MS : REFRESH_MS);

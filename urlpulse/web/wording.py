@@ -1,0 +1,61 @@
+"""Figures and outcomes in the words that the pages use."""
+
+import math
+from typing import Any
+
+from urlpulse.model.times import format_duration
+
+DURATIONS = ("interval", "timeout", "max_latency", "cert_warning")
+
+# A page says what was just done by one of these keys, so that no link can put words on it.
+DONE = {
+    "added": "Monitor added.",
+    "exists": "That monitor was there already.",
+    "changed": "Changes saved.",
+    "unchanged": "Nothing was changed.",
+    "check": "The check is queued. Its result will appear here.",
+    "pause": "Paused.",
+    "resume": "Resumed.",
+    "reset": "Edits dropped.",
+    "remove": "Monitor removed.",
+    "planned": "Maintenance planned.",
+    "ended": "Maintenance ended.",
+    "source": "Source removed.",
+}
+
+
+def percent(share: float | None) -> str:
+    """Rounded down, so that only a perfect record reads 100%."""
+    if share is None:
+        return "–"
+    return f"{share:.0%}" if share in (0, 1) else f"{min(math.floor(share * 10_000 + 1e-6), 9999) / 100:.2f}%"
+
+
+def latency(milliseconds: float | None) -> str:
+    if milliseconds is None:
+        return "–"
+    if milliseconds >= 1000:
+        return f"{milliseconds / 1000:.3g} s"
+    return f"{milliseconds:.0f} ms" if milliseconds >= 1 else f"{milliseconds:.1g} ms"
+
+
+def option(value: Any, name: str) -> str:
+    """An option's value as it would be typed, a line for each of several."""
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, dict):
+        return "\n".join(f"{key}: {item}" for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return (", " if name == "tags" else "\n").join(value)
+    if name == "max_body" and not value % 1024:
+        return f"{value // 1024}KiB" if value % 1024**2 else f"{value // 1024**2}MiB"
+    return format_duration(value) if name in DURATIONS else str(value)
+
+
+def sentence(text: str) -> str:
+    """Errors are written to follow a program's name."""
+    first = text.partition(" ")[0]
+    text = text[:1].upper() + text[1:] if first.isalpha() else text
+    return text if text.endswith((".", "?", "…")) else f"{text}."
