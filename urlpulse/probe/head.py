@@ -60,11 +60,11 @@ def parse_head(head: bytes) -> RawResponseMessage:
     """Ordinary heads pass aiohttp's strict C parser as they are; a sloppy one is tidied for it first."""
     try:
         return _parse(head)
-    except HttpProcessingError:
+    except (HttpProcessingError, ValueError):
         pass
     try:
         return _parse(_tidied(head))
-    except HttpProcessingError:
+    except (HttpProcessingError, ValueError):
         raise Failure("protocol", "the reply's headers cannot be read") from None
 
 
