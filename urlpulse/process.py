@@ -95,6 +95,7 @@ class Process:
 
     async def beat(self) -> float:
         self.before_beat()
+        self.status.redis_trouble = self.redis_trouble
         takes_checks = "worker" in self.status.roles and not self.status.aside and not self.stopping.is_set()
         if overturned := await processes.beat(self.store, self.status, takes_checks=takes_checks):
             self.on_overturned(overturned)

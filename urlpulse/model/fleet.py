@@ -38,6 +38,7 @@ class ProcessStatus:
     cpu: float = 0  # share of one core
     aside: bool = False  # it has lost its network, and takes no checks
     canary_failing: bool = False
+    redis_trouble: str | None = None  # a Redis that is out of memory still takes heartbeats
 
     def to_json(self) -> dict[str, Any]:
         shown = {name: getattr(self, name) for name in self.__slots__}
@@ -119,6 +120,8 @@ class FleetStatus:
     def _advice(self) -> str | None:
         fast, slow = self.queues["fast"], self.queues["slow"]
         if self.clock.missing_slots or self.clock.lag_ms > BEHIND_MS:
+            if trouble := next((p.redis_trouble for p in self.with_role("clock") if p.redis_trouble), None):
+                return f"{trouble}."
             return "The clock or Redis is the limit: give the clock a process of its own, or add shards."
         if not (fast.missing_slots or fast.lag_ms > BEHIND_MS or slow.missing_slots):
             return None
