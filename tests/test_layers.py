@@ -3,9 +3,7 @@
 import ast
 from pathlib import Path
 
-import urlpulse
-
-PACKAGE = Path(urlpulse.__file__).parent
+PACKAGE = Path(__file__).parent.parent / "urlpulse"
 
 # A part may import only those of the rows below its own.
 LAYERS = [
@@ -35,7 +33,9 @@ def imports():
 
 
 def test_a_part_imports_only_those_below_it():
-    pairs = {(part, name[1]) for part, name in imports() if name[0] == "urlpulse" and name[1] != part}
+    pairs = {
+        (part, name[1]) for part, name in imports() if name[0] == "urlpulse" and name[1:2] not in ([], [part])
+    }
     assert ("worker", "probe") in pairs
     assert {(part, other) for part, other in pairs if DEPTH[other] <= DEPTH[part]} == set()
 
