@@ -27,7 +27,6 @@ INTERVAL, TIMEOUT = 5, 2  # a lease, the timeout and 5 s, fits in two intervals
 LONGEST_FREEZE = 9  # longer than a lease
 LONGEST_SILENCE = 12 * INTERVAL  # faults may overlap, but a monitor unchecked for this long was lost
 AUDIT_EVERY = 15  # well within the 32 results that a monitor keeps
-FAULTS = ["kill", "kill", "stop", "freeze", "freeze", "kill Redis", "restart Redis", "flush scripts", "drop"]
 
 
 class Round:
@@ -45,7 +44,14 @@ class Round:
         workers = [fleet.start("worker") for _ in range(3)]
         # These two are frozen but never killed, or a leak in them could not show.
         self.elders = {"clock": clocks[0], "worker": workers[0]}
-        self.mortals = [*clocks[1:], *workers[1:]]
+        self.targets = {
+            "kill worker": workers[1:],
+            "stop worker": workers[1:],
+            "freeze worker": workers,
+            "kill clock": clocks[1:],
+            "freeze clock": clocks,
+            **dict.fromkeys(["kill Redis", "stop Redis", "flush scripts", "drop connections"], (server,)),
+        }
 
     def write_list(self):
         draft = self.fleet.folder / "sites.new"
@@ -61,32 +67,34 @@ class Round:
         self.write_list()
 
     def plan(self):
-        """Steps as (second, target, action). Faults overlap, but not on one target."""
+        """Steps as (second, name, action). Each fault comes once before any comes again.
+
+        Faults overlap, but not on one target.
+        """
         steps, busy_until, deck, now = [], {}, [], 0.0
-        while (now := now + self.random.uniform(0.5, 3.5)) < self.options.duration:
+        while (now := now + self.random.uniform(0.5, 2.5)) < self.options.duration:
             steps.append((now, "list", self.edit_list))
-            deck = deck or self.random.sample(FAULTS, len(FAULTS))
-            fault = deck[-1]
-            pool = {"kill": self.mortals, "stop": self.mortals, "freeze": self.fleet.processes}
-            free = [each for each in pool.get(fault, [self.server]) if busy_until.get(each, 0) < now]
+            deck = deck or list(self.targets)
+            free = [(f, each) for f in deck for each in self.targets[f] if busy_until.get(each, 0) < now]
             if not free:
                 continue
-            target = self.random.choice(free)
-            length = self.random.uniform(0.5, LONGEST_FREEZE if fault == "freeze" else 3)
-            harm, heal = self.actions(deck.pop(), target)
+            fault, target = self.random.choice(free)
+            deck.remove(fault)
+            length = self.random.uniform(0.5, LONGEST_FREEZE if fault.startswith("freeze") else 3)
+            harm, heal = self.actions(fault, target)
             steps += [(now, fault, harm), (now + length, None, heal)]
-            busy_until[target] = now + length + 3  # time to start
+            busy_until[target] = now + length + (0 if target is self.server else 3)  # time to start
         return sorted(steps, key=lambda step: step[0])
 
     def actions(self, fault, target):
-        match fault:
-            case "kill" | "kill Redis":
+        match fault.split()[0]:
+            case "kill":
                 return target.kill, target.start
-            case "stop" | "restart Redis":
+            case "stop":
                 return target.stop, target.start
             case "freeze":
                 return target.freeze, target.wake
-            case "flush scripts":
+            case "flush":
                 return lambda: target.cli("SCRIPT", "FLUSH"), lambda: None
             case _:
                 return lambda: target.cli("CLIENT", "KILL", "TYPE", "normal"), lambda: None
@@ -196,7 +204,7 @@ def main(arguments=None):
     with (
         tempfile.TemporaryDirectory(prefix="urlpulse-chaos-") as folder,
         RedisServer(Path(folder, "redis"), "--appendonly", "yes") as server,
-        SiteLog(delay=0.2) as sites,  # so that every fault finds checks in flight
+        SiteLog(delay=0.5) as sites,  # so that every fault finds checks in flight
         Fleet(folder, server.url) as fleet,
     ):
         chaos = Round(options, server, sites, fleet)

@@ -64,6 +64,8 @@ def test_a_redis_that_takes_no_writes_is_waited_for(fleet, server, sites, urls, 
     refused = fleet.run("add", sites.url("late"))
     assert refused.returncode == 1 and fault in refused.stderr and len(refused.stderr.splitlines()) == 1
     time.sleep(3)  # the fault lasts for several heartbeats
+    if fault == "out of memory":
+        wait_until(lambda: any(fault in problem.detail for problem in fleet.status().problems))
     server.cli("CONFIG", "SET", "maxmemory", 0)
     server.cli("REPLICAOF", "NO", "ONE")
     assert_recovered(fleet, urls)

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from tests.support.redis_server import RedisServer
-from tests.support.topologies import Cluster, SentinelSet
+from tests.support.redis_server import RedisServer, reserve_port
+from tests.support.topologies import Cluster, SentinelServer, SentinelSet, tls_redis
 from tests.support.waiting import wait_until
 from urlpulse.model.errors import StoreUnavailable, URLPulseError
 from urlpulse.settings import load_settings
@@ -124,3 +124,30 @@ async def test_a_clusters_replica_takes_over(tmp_path):
             wait_until(lambda: replica.cli("DBSIZE") == 1)
             master.kill()
             assert await count_when_available(redis, "n") == 2
+
+
+async def test_sentinel_and_its_master_over_tls(tmp_path):
+    with tls_redis(tmp_path) as master:
+        port = reserve_port()
+        tls = (*master.extra_args, "--tls-port", port, "--tls-replication", "yes")
+        with SentinelServer(tmp_path / "sentinel", master.tls_port, *tls):
+            url = f"rediss+sentinel://127.0.0.1:{port}/main"
+            async with connect_to(f"{url}?ssl_ca_certs={tmp_path}/ca.pem") as redis:
+                assert await count_when_available(redis, "n") == 1
+            async with connect_to(url) as redis:
+                with pytest.raises(StoreUnavailable, match="certificate"):
+                    await redis.call("PING")
+
+
+async def test_a_cluster_over_tls(tmp_path):
+    options = ("--cluster-enabled", "yes", "--cluster-port", reserve_port(), "--tls-cluster", "yes")
+    with tls_redis(tmp_path, *options) as node:
+        url = node.tls_url.replace("rediss", "rediss+cluster")
+        async with connect_to(url) as redis:
+            with pytest.raises(StoreUnavailable, match="no slots assigned"):
+                await redis.call("GET", "n")
+            node.cli("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
+            assert await count_when_available(redis, "n") == 1
+        async with connect_to(url.split("?")[0]) as redis:
+            with pytest.raises(StoreUnavailable, match="certificate that is not trusted"):
+                await redis.call("PING")

@@ -124,6 +124,7 @@ class Fleet:
 
     def wait_for_roles(self, **counts):
         def present():
+            self._assert_none_failed()
             status = self.status()
             return all(len(status.with_role(role)) == count for role, count in counts.items())
 
@@ -134,6 +135,7 @@ class Fleet:
         since = time.time()
 
         def done():
+            self._assert_none_failed()
             found = self.monitors(ids)
             return len(found) == len(ids) and all(
                 view.last
@@ -153,6 +155,10 @@ class Fleet:
             assert not counted_twice(view), view.recent
         for process in self.processes:
             assert "Traceback" not in process.log
+
+    def _assert_none_failed(self):
+        for process in self.processes:
+            assert process.running or process.popen.returncode in (0, -signal.SIGKILL), process.log[-2000:]
 
     def _ask(self, question):
         async def ask():

@@ -27,21 +27,17 @@ def replica_of(master, folder):
 
 
 class SentinelServer(RedisServer):
-    def __init__(self, folder, master, quorum, password):
-        super().__init__(folder, password=password)
+    def __init__(self, folder, master_port, *extra_args, password=None):
+        super().__init__(folder, *extra_args, password=password)
         self.config = self.folder / "sentinel.conf"
         self.config.write_text(
-            f"sentinel monitor main 127.0.0.1 {master.port} {quorum}\n"
+            f"sentinel monitor main 127.0.0.1 {master_port} 2\n"
             "sentinel down-after-milliseconds main 2000\n"
-            "sentinel failover-timeout main 4000\n"
-            f"sentinel auth-pass main {master.password}\n"
+            "sentinel failover-timeout main 4000\n" + ("sentinel auth-pass main hush-1\n" if password else "")
         )
 
     def command(self):
         return [PROGRAM, str(self.config), "--sentinel", *super().command()[1:]]
-
-    def master_port(self):
-        return int(self.cli("SENTINEL", "GET-MASTER-ADDR-BY-NAME", "main")[1])
 
 
 class SentinelSet(ExitStack):
@@ -58,7 +54,9 @@ class SentinelSet(ExitStack):
             )
             self.replica = stack.enter_context(replica_of(self.master, self.folder / "replica"))
             self.sentinels = [
-                stack.enter_context(SentinelServer(self.folder / f"sentinel-{n}", self.master, 2, "hush-2"))
+                stack.enter_context(
+                    SentinelServer(self.folder / f"sentinel-{n}", self.master.port, password="hush-2")
+                )
                 for n in range(3)
             ]
             wait_until(
@@ -141,7 +139,7 @@ class Cluster(ExitStack):
 
 
 @contextmanager
-def tls_redis(folder, *, ask_for_certificate=False):
+def tls_redis(folder, *extra_args, ask_for_certificate=False):
     """A server with `tls_url`, which trusts its CA, and `client_pem`."""
     folder.mkdir(exist_ok=True)
     ca, port = trustme.CA(), reserve_port()
@@ -153,7 +151,9 @@ def tls_redis(folder, *, ask_for_certificate=False):
         *("--tls-port", port, "--tls-ca-cert-file", folder / "ca.pem"),
         *("--tls-cert-file", folder / "server.pem", "--tls-key-file", folder / "server.pem"),
         *("--tls-auth-clients", "yes" if ask_for_certificate else "no"),
+        *extra_args,
     ) as server:
+        server.tls_port = port
         server.tls_url = f"rediss://127.0.0.1:{port}?ssl_ca_certs={folder / 'ca.pem'}"
         server.client_pem = folder / "client.pem"
         yield server

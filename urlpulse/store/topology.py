@@ -128,6 +128,10 @@ class SentinelTopology(_Discovered):
                 raise NotPermitted(
                     f"Sentinel at {address} refused the password; give its own as ?sentinel_password="
                 ) from None
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                raise StoreUnavailable(
+                    f"Sentinel at {address} has a certificate that is not trusted (ssl_ca_certs= names a CA)"
+                ) from None
             if str(error).count("> - ") >= len(self.url.hosts):
                 raise StoreUnavailable(f"no Sentinel at {address} can be reached") from None
             raise StoreUnavailable(f"Sentinel at {address} knows no live master of that name") from None
