@@ -7,6 +7,9 @@ from urlpulse.model.monitor import Monitor
 from urlpulse.model.result import Result
 from urlpulse.model.times import iso
 
+ENDINGS = ("up", "closed", "cert_cleared", "recovered")
+FLEET = "fleet:"  # starts the id of each of the fleet's own alerts, and no monitor's id
+
 
 @dataclass(frozen=True, slots=True)
 class Event:
@@ -16,6 +19,7 @@ class Event:
     `down`, whose cause is "settled". `stale` opens an alert of its own, which ends with an `up` whose
     cause is "stale", with `closed`, or with the monitor's next `down`. `cert_expiring` is ended by
     `cert_cleared`, whose cause is "renewed", "paused" or "removed"; that of `closed` is one of the last two.
+    `reminder` repeats an open `down`. The fleet's own `stalled` is ended by `recovered`, with the same cause.
     """
 
     id: str  # the same on every delivery
@@ -30,6 +34,18 @@ class Event:
     first_location: str | None = None  # where the first failure was seen; `result` confirmed it
     cause: str | None = None
     detail: str | None = None  # a sentence, for the fleet's own events
+
+    @property
+    def ends(self) -> bool:
+        return self.type in ENDINGS
+
+    @property
+    def subject(self) -> str:
+        """What its alert is about: outage, stale, cert, source or fleet."""
+        if self.monitor is None:
+            return "source" if (self.alert_id or "").startswith(f"{FLEET}source:") else "fleet"
+        suffix = (self.alert_id or "").rpartition("-")[2]
+        return suffix if suffix in ("stale", "cert") else "outage"
 
     def to_json(self) -> dict[str, Any]:
         monitor = self.monitor

@@ -37,6 +37,7 @@ class ChannelStatus:
 class Saved(NamedTuple):
     done: list[Position] | None  # None for a new channel
     progress: bytes | None
+    silence: float  # for how long nothing was heard of the holder before
 
 
 class LeaseLost(Exception):
@@ -61,7 +62,10 @@ class Lease:
             return None
         now_ms, self._version, *saved = reply
         self.now = now_ms / 1000
-        return Saved(events.decode_positions(self._store, saved[0]), saved[1]) if saved else None
+        if not saved:
+            return None
+        silence_ms, done, progress = saved
+        return Saved(events.decode_positions(self._store, done), progress, silence_ms / 1000)
 
     async def extend(self) -> None:
         await self._ask(LEASE)
@@ -129,6 +133,10 @@ async def read_alerts(store: Store, name: str, alert_ids: Sequence[str]) -> dict
         return {}
     records = await store.connection.call("HMGET", store.keys[0].alerts(name), *alert_ids)
     return {each: record.decode() for each, record in zip(alert_ids, records, strict=True) if record}
+
+
+async def count_alerts(store: Store, name: str) -> int:
+    return int(await store.connection.call("HLEN", store.keys[0].alerts(name)))
 
 
 async def scan_alerts(store: Store, name: str, cursor: int, count: int) -> tuple[int, dict[str, str]]:

@@ -45,6 +45,12 @@ async def read(store: Store, shard: int, after: Position, limit: int) -> Page:
     return Page(found, Position(entry.decode(), ordinal), dropped, len(entries) == limit)
 
 
+async def positions_at(store: Store, moment: float) -> list[Position]:
+    """Their ordinals may be too high, which the first reading to the stream's end puts right."""
+    entry = f"{max(int(moment * 1000), 0)}-0"
+    return [Position(entry, (await count_added(store, shard))[0]) for shard in store.shards]
+
+
 async def count_added(store: Store, shard: int) -> tuple[int, int]:
     """How many entries the stream has ever had, and how many it still holds."""
     added, length = await store.run("count_events", shard)

@@ -1,0 +1,114 @@
+from urllib.parse import unquote
+
+import pytest
+from apprise.plugins import jira, opsgenie, pagerduty
+
+from tests.support.notifier import add_sites, check_now
+from urlpulse.model.event import Event
+from urlpulse.store import monitors
+from urlpulse.store.channels import LEASE
+
+
+@pytest.fixture(params=["pagerduty://routing@api", "opsgenie://key", "jira://key"])
+def pager(request, receiver, monkeypatch):
+    for regions in (pagerduty.PAGERDUTY_API_LOOKUP, opsgenie.OPSGENIE_API_LOOKUP, jira.JIRA_API_LOOKUP):
+        for region in regions:
+            monkeypatch.setitem(regions, region, f"http://{receiver.address}/alerts")
+    receiver.status = 202
+    return request.param
+
+
+def actions(receiver):
+    """Each request as its action and key."""
+    found = []
+    for request in receiver.requests:
+        if "routing_key" in request.json:
+            found.append((request.json["event_action"], request.json["dedup_key"]))
+        elif request.path == "/alerts":
+            found.append(("trigger", request.json["alias"]))
+        else:
+            assert request.headers["authorization"] == "GenieKey key"
+            assert request.path.endswith("/close?identifierType=alias")
+            found.append(("resolve", unquote(request.path.split("/")[2])))
+    return found
+
+
+def still_open(receiver):
+    return {
+        key
+        for key, action in {key: action for action, key in actions(receiver)}.items()
+        if action == "trigger"
+    }
+
+
+async def test_another_notifier_resolves_an_edited_monitor_under_the_same_key(
+    world, notifier, receiver, pager
+):
+    one = await notifier(f"page:db={pager}")
+    ids = await add_sites(world, 1, name="Old", tags=["db"])
+    await check_now(world, ids, "status")
+    await one.work()
+    assert "Down: Old (status)" in receiver.requests[0].body.decode()
+    await monitors.edit(world.store, ids, {"name": "New", "tags": ["web"]})
+    await world.wait(LEASE + 1)
+    await check_now(world, ids, "ok")
+    await notifier(f"page:db={pager}")
+    (first, key), second = actions(receiver)
+    assert (first, second) == ("trigger", ("resolve", key))
+
+
+async def test_a_storm_is_one_alert_that_ends_with_its_last_site(world, notifier, receiver, pager):
+    one = await notifier(pager)
+    ids = await add_sites(world, 40, interval="1h")
+    for some in (ids[:20], ids[20:]):
+        await check_now(world, some, "status")
+        await one.work()
+        await one.work_after(31)
+    assert len(actions(receiver)) == 7
+    assert len(still_open(receiver)) == 6
+
+    await check_now(world, ids[:-1], "ok")
+    await one.work_after(100)
+    assert [key.partition(":")[2][:5] for key in still_open(receiver)] == ["storm"]
+    await monitors.remove(world.store, ids[-1:])
+    await one.work()
+    assert still_open(receiver) == set()
+    assert [action for action, _ in actions(receiver)].count("trigger") == 7
+
+
+async def test_a_storm_that_ends_before_its_digest_is_left_resolved(world, notifier, receiver, pager):
+    one = await notifier(pager)
+    ids = await add_sites(world, 10)
+    await check_now(world, ids, "status")
+    await check_now(world, ids, "ok")
+    await one.work()
+    await one.work_after(31)
+    assert (len(actions(receiver)), still_open(receiver)) == (12, set())
+
+
+async def test_a_stale_alert_gives_way_to_down(world, notifier, receiver, pager):
+    one = await notifier(pager)
+    await world.add(failures=1)
+    for reason in [*["challenge"] * 6, "status", "ok"]:
+        await world.check(reason)
+    await one.work()
+    assert [action for action, _ in actions(receiver)] == ["trigger", "trigger", "resolve", "resolve"]
+    assert still_open(receiver) == set()
+
+
+async def test_an_alarm_about_redis_is_resolved_though_its_notifier_died(world, notifier, receiver, pager):
+    dying = await notifier(pager)
+    for delivery in dying.channel.directly(Event("1", "stalled", 0, alert_id="fleet:redis", detail="Gone.")):
+        await dying.channel.send(delivery)
+    assert len(still_open(receiver)) == 1
+    await world.wait(60)
+    await notifier(pager)
+    assert still_open(receiver) == set()
+
+
+async def test_a_test_alert_is_not_left_open(notifier, receiver, pager):
+    channel = (await notifier(pager)).channel
+    for delivery in channel.directly(Event("test-1", "test", 0, detail="Hello.")):
+        await channel.send(delivery)
+    assert [action for action, _ in actions(receiver)] == ["trigger", "resolve"]
+    assert still_open(receiver) == set()

@@ -1,0 +1,101 @@
+"""Alertmanager's v2 API. It knows an alert by its labels, so they are fixed when the alert opens."""
+
+import time
+from collections.abc import Iterable, Sequence
+from urllib.parse import urlsplit
+
+import orjson
+
+from urlpulse.model.errors import BadInput
+from urlpulse.model.event import Event
+from urlpulse.model.times import HOUR, MINUTE, iso
+from urlpulse.notify.channel import Channel
+from urlpulse.notify.endpoint import Endpoint
+from urlpulse.notify.message import describe, inert, inert_url
+from urlpulse.notify.progress import Delivery, OpenAlerts, Progress, Record, superseded
+from urlpulse.settings import Settings
+
+PATH = "/api/v2/alerts"
+# Alertmanager calls an alert resolved when it expires, and a notifier's restart must not look like that.
+LIFETIME = HOUR
+TEST_LIFETIME = 2 * MINUTE  # long enough to outlast the usual group_wait
+
+_NAMES_AND_SEVERITIES = {
+    "outage": ("URLPulseDown", "critical"),
+    "stale": ("URLPulseStale", "warning"),
+    "cert": ("URLPulseCertificateExpiring", "warning"),
+    "source": ("URLPulseStalled", "warning"),
+    "fleet": ("URLPulseStalled", "critical"),
+}
+
+
+class Alertmanager(Channel):
+    kind = "alertmanager"
+    forgets = True
+
+    def __init__(self, name: str, tags: Sequence[str], settings: Settings, url: str) -> None:
+        super().__init__(name, tags, settings)
+        try:
+            parts = urlsplit(url)
+        except ValueError:
+            raise BadInput("its URL cannot be read") from None
+        path = parts.path.rstrip("/").removesuffix(PATH) + PATH
+        self._endpoint = Endpoint(parts._replace(path=path).geturl(), settings)
+
+    def plan(self, events: Iterable[Event], alerts: OpenAlerts, progress: Progress, now: float) -> None:
+        changed: list[Record] = []
+        for event in events:
+            for alert_id in (superseded(event), event.alert_id if event.ends else None):
+                if (record := alerts.end(alert_id)) and "alert" in record:
+                    changed.append(_resolved(record["alert"], event))
+            if not event.ends:
+                alert, before = self._alert(event), (alerts.get(event.alert_id) or {}).get("alert")
+                if before:
+                    alert |= {"labels": before["labels"], "startsAt": before["startsAt"]}
+                alerts.open(event, alert=alert)
+                changed.append(alert)
+        # Within one request Alertmanager gives every alert the same time, so only its last state is sent.
+        self._queue(list({alert["labels"]["alert_id"]: alert for alert in changed}.values()), progress)
+
+    def plan_repeats(self, records: Sequence[Record], progress: Progress) -> None:
+        self._queue([record["alert"] for record in records if "alert" in record], progress)
+
+    def directly(self, event: Event) -> list[Delivery]:
+        alert = self._alert(event)
+        if event.type == "test":
+            alert["labels"] |= {"alertname": "URLPulseTest", "severity": "info"}
+            alert["endsAt"] = iso(event.at + TEST_LIFETIME)
+        return [Delivery(event.id, [_resolved(alert, event) if event.ends else alert])]
+
+    async def send(self, delivery: Delivery) -> None:
+        expiry = iso(time.time() + LIFETIME)
+        await self._endpoint.post(orjson.dumps([{"endsAt": expiry, **alert} for alert in delivery.content]))
+
+    def _queue(self, alerts: list[Record], progress: Progress) -> None:
+        if alerts:
+            progress.add(alerts)
+
+    def _alert(self, event: Event) -> Record:
+        name, severity = _NAMES_AND_SEVERITIES[event.subject]
+        message = describe(event, self.settings.public_url)
+        labels = {"alertname": name, "severity": severity, "job": self.settings.namespace}
+        labels["alert_id"] = event.alert_id or event.id
+        annotations = {"summary": message.title, "description": message.body}
+        if monitor := event.monitor:
+            labels |= {"monitor": monitor.id, "instance": inert_url(monitor.shown_url, 1000)}
+            if monitor.tags:
+                labels["tags"] = f",{','.join(inert(tag) for tag in monitor.tags)},"
+            if monitor.name:
+                annotations["name"] = inert(monitor.name)
+            if event.result:
+                annotations["reason"] = event.result.reason
+        elif event.cause:
+            labels["cause"] = event.cause
+        alert = {"labels": labels, "annotations": annotations, "startsAt": iso(event.since or event.at)}
+        return alert | {"generatorURL": message.link} if message.link else alert
+
+
+def _resolved(alert: Record, event: Event) -> Record:
+    # It refuses an end before the start, and waits for one that by its own clock is yet to come.
+    ended = iso(min(event.ended_at or event.at, time.time()))
+    return alert | {"endsAt": max(ended or "", alert["startsAt"])}

@@ -1,0 +1,106 @@
+"""What every kind of channel does: plan deliveries for events, and send them."""
+
+import math
+import os
+import socket
+import ssl
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from email.utils import parsedate_to_datetime
+
+from urlpulse.model.event import FLEET, Event
+from urlpulse.model.times import HOUR
+from urlpulse.notify.progress import Delivery, OpenAlerts, Progress, Record, superseded
+from urlpulse.settings import Settings
+
+SEND_TIMEOUT = 15.0
+LONGEST_RETRY_AFTER = HOUR
+REDIS_ALERT = f"{FLEET}redis"  # the same for every outage of Redis, so that any notifier can end it
+
+
+class SendFailed(Exception):
+    """Its text is our own, since a library's or a server's may quote the channel's URL."""
+
+    def __init__(self, why: str, retry_after: float = 0, *, partly: bool = False) -> None:
+        super().__init__(why)
+        self.retry_after = retry_after
+        self.partly = partly  # some of the channel's recipients have the message
+
+    @classmethod
+    def from_reply(cls, status: int, retry_after: str | None) -> "SendFailed":
+        note = ", a redirect, which is not followed" if 300 <= status < 400 else ""
+        return cls(f"answered with status {status}{note}", parse_retry_after(retry_after))
+
+    @classmethod
+    def from_error(cls, error: BaseException) -> "SendFailed":
+        cause: BaseException | None = error
+        while cause:
+            if isinstance(cause, ssl.SSLCertVerificationError):
+                return cls(f"its certificate is not trusted: {getattr(cause, 'verify_message', 'no reason')}")
+            if isinstance(cause, ssl.SSLError) and not cause.__cause__:
+                return cls("the TLS handshake failed")
+            if isinstance(cause, socket.gaierror):
+                return cls("its name does not resolve")
+            if isinstance(cause, TimeoutError):
+                return cls("did not answer in time")
+            if code := getattr(cause, "smtp_code", None):
+                return cls(f"the mail server answered with code {code}")
+            if getattr(cause, "recipients", None):
+                return cls("the mail server refused the recipient")
+            deeper = cause.__cause__ or cause.__context__
+            if isinstance(cause, OSError) and cause.errno and not deeper:
+                return cls(os.strerror(cause.errno).lower())
+            cause = deeper
+        return cls(f"the exchange failed ({type(error).__name__})")
+
+
+def parse_retry_after(value: str | None) -> float:
+    try:
+        seconds = float(value or 0)
+    except ValueError:
+        try:
+            seconds = parsedate_to_datetime(value or "").timestamp() - time.time()
+        except (ValueError, OverflowError):
+            return 0
+    return 0 if math.isnan(seconds) else min(max(seconds, 0), LONGEST_RETRY_AFTER)
+
+
+class Channel(ABC):
+    kind: str
+    forgets = False  # it drops an open alert that is not sent again
+
+    def __init__(self, name: str, tags: Sequence[str], settings: Settings) -> None:
+        self.name, self.tags, self.settings = name, tags, settings
+
+    def hears(self, event: Event, alerts: OpenAlerts) -> bool:
+        """An alert that is open here is followed to its end, whatever has become of its monitor's tags."""
+        if not self.tags or not event.monitor or any(tag in self.tags for tag in event.monitor.tags):
+            return True
+        if event.type == "reminder":
+            return False
+        return alerts.get(event.alert_id) is not None or alerts.get(superseded(event)) is not None
+
+    @abstractmethod
+    def plan(self, events: Iterable[Event], alerts: OpenAlerts, progress: Progress, now: float) -> None:
+        """Put the events in the outbox or a digest. `alerts` must be up to date before the next is taken."""
+
+    def next_digest_at(self, progress: Progress) -> float:
+        return min((p.digest_at for p in progress.paces.values() if p.digest.count), default=math.inf)
+
+    def plan_digests(self, alerts: OpenAlerts, progress: Progress, now: float) -> None:  # noqa: B027
+        """Put the digests that are due in the outbox."""
+
+    def plan_repeats(self, records: Sequence[Record], progress: Progress) -> None:  # noqa: B027
+        """Send these open alerts again, if the channel `forgets`."""
+
+    def plan_after_silence(self, progress: Progress) -> None:  # noqa: B027
+        """The last notifier fell silent. It may have told of an outage of Redis, and died before its end."""
+
+    @abstractmethod
+    def directly(self, event: Event) -> list[Delivery]:
+        """What to send for an event that does not come through Redis."""
+
+    @abstractmethod
+    async def send(self, delivery: Delivery) -> None:
+        """Ends within SEND_TIMEOUT, and raises only SendFailed."""

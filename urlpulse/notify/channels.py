@@ -1,0 +1,80 @@
+"""Reading --notify."""
+
+import hashlib
+import re
+
+from urlpulse.model.errors import BadInput
+from urlpulse.model.options import PARSERS
+from urlpulse.model.text import is_printable
+from urlpulse.notify.alertmanager import Alertmanager
+from urlpulse.notify.channel import Channel
+from urlpulse.notify.webhook import Webhook, signing_key
+from urlpulse.settings import Settings
+
+MAX_CHANNELS = 100
+
+# A name or tag may hold a colon or an equals sign, but not the `://` that shows where the URL has begun.
+_ENTRY = re.compile(r"(?:((?:(?!://).)*)=)?(([A-Za-z][A-Za-z0-9+.-]{0,30})://.*)", re.DOTALL)
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+
+
+def read_channels(settings: Settings) -> list[Channel]:
+    """A fault is named by its place or its channel's name, since the URL is a secret."""
+    entries = list(dict.fromkeys(entry.strip() for entry in settings.notify))
+    if len(entries) > MAX_CHANNELS:
+        raise BadInput(f"--notify: there can be {MAX_CHANNELS} channels")
+    signing_key(settings)
+    channels: dict[str, Channel] = {}
+    for place, entry in enumerate(entries, 1):
+        which = f"channel {place}"
+        try:
+            name, tags, scheme, url = _split(entry)
+            which = f"channel '{name}'" if name else f"channel {place} ({scheme}://)"
+            channel = _make(name or _name_for(scheme, url), tags, settings, scheme, url)
+            if channels.setdefault(channel.name, channel) is not channel:
+                raise BadInput("another channel has the same name")
+        except BadInput as error:
+            raise BadInput(f"--notify: {which}: {error}") from None
+    return list(channels.values())
+
+
+def _split(entry: str) -> tuple[str | None, list[str], str, str]:
+    found = _ENTRY.fullmatch(entry)
+    if not found or not is_printable(entry):
+        raise BadInput("must be [NAME[:TAG,TAG]=]URL, such as ops=webhook+https://example.com/hook")
+    label, url, scheme = found.groups()
+    if label is None:
+        return None, [], scheme.lower(), url
+    name, colon, listed = label.partition(":")
+    if not _NAME.fullmatch(name):
+        raise BadInput("its name must be up to 64 letters, digits, '.', '_' and '-'")
+    tags = PARSERS["tags"](listed)
+    if colon and not tags:
+        raise BadInput("no tag follows the colon")
+    return name, tags, scheme.lower(), url
+
+
+def _name_for(scheme: str, url: str) -> str:
+    kind = "slack" if url.startswith("https://hooks.slack.com/") else scheme.partition("+")[0]
+    return f"{kind}-{hashlib.sha256(url.encode()).hexdigest()[:6]}"
+
+
+def _make(name: str, tags: list[str], settings: Settings, scheme: str, url: str) -> Channel:
+    ours = scheme.partition("+")[0]
+    if ours in ("webhook", "alertmanager"):
+        if scheme not in (f"{ours}+http", f"{ours}+https"):
+            raise BadInput(f"write {ours}+http:// or {ours}+https://")
+        return (Webhook if ours == "webhook" else Alertmanager)(name, tags, settings, url.partition("+")[2])
+
+    # Apprise and its plugins take 30 MB and a second to load.
+    from urlpulse.notify.chat import Chat
+    from urlpulse.notify.pager import PAGERS, Pager
+    from urlpulse.notify.service import Service
+
+    try:
+        service = Service(url)
+    except BadInput:
+        if scheme in ("http", "https"):
+            raise BadInput(f"no known service has this address; for JSON write webhook+{scheme}://") from None
+        raise
+    return (Pager if service.name in PAGERS else Chat)(name, tags, settings, service)

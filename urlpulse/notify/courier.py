@@ -1,0 +1,204 @@
+"""Carries the events to one channel, whenever this notifier holds its lease.
+
+Each step reads events and plans deliveries, or sends one. A plan is saved before any of it is sent, so
+whoever takes over repeats the delivery that was in flight, as it was, and nothing else.
+"""
+
+import asyncio
+import logging
+import random
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from urlpulse.model.errors import StoreUnavailable
+from urlpulse.model.event import FLEET, Event
+from urlpulse.model.monitor import Monitor
+from urlpulse.model.text import counted
+from urlpulse.notify.channel import Channel, SendFailed
+from urlpulse.notify.progress import Delivery, OpenAlerts, Progress, superseded
+from urlpulse.process import Process
+from urlpulse.store import alerts as alert_store
+from urlpulse.store import channels, events
+from urlpulse.store.channels import LEASE, Lease, LeaseLost, Saved
+from urlpulse.store.events import Position
+
+PAGE = 200
+REST, STANDBY_REST = 0.25, 0.5
+FIRST_RETRY, LONGEST_RETRY = 1.0, 30.0
+PARTIAL_ATTEMPTS = 3  # one bad address must not keep all later alerts from the other recipients
+FAILURES_TO_YIELD = 3  # another notifier may have a way to the channel, or a newer URL for it
+REVIEW_EVERY = 60.0
+HOLDER_PATIENCE = 15.0  # without Redis, before the holder tells the channel; it outlasts a failover
+
+log = logging.getLogger(__name__)
+
+
+class Review(NamedTuple):
+    """Some of the channel's open alerts, compared with the state of their monitors."""
+
+    records: dict[str, str]
+    still_open: set[str]
+    cursor: int
+
+
+class Courier:
+    def __init__(self, process: Process, channel: Channel, started: float) -> None:
+        """A new channel hears of what has happened since `started`, by time.monotonic()."""
+        self.channel = channel
+        self.lease = Lease(process.store, process.name, channel.name, channel.kind, channel.tags)
+        self._store, self._started = process.store, started
+        self._progress = Progress(channel.kind, [])
+        self._done: list[Position] = []
+        self._sent: str | None = None  # the delivery that went out, until Redis knows that too
+        self._review_at, self._review_cursor = 0.0, 0
+
+    async def step(self) -> float:
+        try:
+            if saved := await self.lease.hold():
+                await self._take_over(saved)
+            if not self.lease.held:
+                return STANDBY_REST
+            return await self._send() if self._progress.outbox else await self._plan()
+        except LeaseLost:
+            self.lease.doubt()
+            return STANDBY_REST
+        except StoreUnavailable:
+            self.lease.doubt()
+            raise
+
+    async def _take_over(self, saved: Saved) -> None:
+        progress = Progress.decode(saved.progress)
+        if (
+            saved.done
+            and progress
+            and (progress.kind, len(progress.read)) == (self.channel.kind, len(saved.done))
+        ):
+            self._done, self._progress = saved.done, progress
+            if saved.silence >= HOLDER_PATIENCE:
+                self.channel.plan_after_silence(progress)
+                await self._save()
+            return
+        # The channel is new, or what was planned is for another kind of channel and is planned again.
+        start = self.lease.now - (time.monotonic() - self._started)
+        self._done = saved.done or await events.positions_at(self._store, start)
+        self._progress = Progress(self.channel.kind, self._done)
+        await self._save()
+
+    async def _plan(self) -> float:
+        progress, now = self._progress, self.lease.now
+        review = await self._review() if time.monotonic() >= self._review_at else None
+        limit = max(PAGE // len(progress.read), 10)
+        pages = [await events.read(self._store, shard, at, limit) for shard, at in enumerate(progress.read)]
+        found = sorted((event for page in pages for event in page.events), key=_by_stream_time)
+        more, ends = any(page.more for page in pages), [page.end for page in pages]
+        # A digest waits for a backlog to be read, so that it tells the whole of it, but not for ever.
+        digest_due = (
+            now >= self.channel.next_digest_at(progress) + more * self.channel.settings.group_interval
+        )
+        if more:
+            review = None  # an alert's end may be among what is unread
+        elif review:
+            self._review_cursor = review.cursor
+            self._review_at = 0 if review.cursor else time.monotonic() + REVIEW_EVERY
+        if ends == progress.read and not digest_due and not (review and review.records):
+            return REST
+
+        touched = {each for event in found for each in (event.alert_id, superseded(event)) if each}
+        records = await channels.read_alerts(self._store, self.channel.name, list(touched))
+        reviewed = (
+            {each: text for each, text in review.records.items() if each not in touched} if review else {}
+        )
+        alerts = OpenAlerts(records | reviewed, await channels.count_alerts(self._store, self.channel.name))
+        if review:
+            lost = [each for each in reviewed if each not in review.still_open]
+            found += [_closing(each, alerts, now) for each in lost]
+            kept = [alerts.get(each) or {} for each in reviewed if each in review.still_open]
+            self.channel.plan_repeats(kept, progress)
+        self.channel.plan((each for each in found if self.channel.hears(each, alerts)), alerts, progress, now)
+        if digest_due:
+            self.channel.plan_digests(alerts, progress, now)
+        progress.read = ends
+        if dropped := sum(page.dropped for page in pages):
+            log.error("Channel %s has lost %s", self.channel.name, counted(dropped, "event"))
+        await self._save(alerts=alerts.changes, dropped=dropped)
+        return 0 if more or progress.outbox or self._review_cursor else REST
+
+    async def _review(self) -> Review:
+        """Comes before the stream is read: an alert that has ended by now has its event there, or lost it."""
+        cursor, records = await channels.scan_alerts(
+            self._store, self.channel.name, self._review_cursor, PAGE
+        )
+        return Review(
+            records, await alert_store.still_open(self._store, records) if records else set(), cursor
+        )
+
+    async def _send(self) -> float:
+        progress, name = self._progress, self.channel.name
+        delivery = progress.outbox[0]
+        if self._sent != delivery.id:
+            if (wait := progress.retry_at - self.lease.now) > 0:
+                return min(wait, 1)
+            began = time.monotonic()
+            try:
+                await self._send_under_lease(delivery)
+            except SendFailed as failure:
+                return await self._note_failure(failure, self.lease.now + time.monotonic() - began)
+            self._sent = delivery.id
+        if progress.failures:
+            log.info("Channel %s works again", name)
+        del progress.outbox[0]
+        progress.failures, progress.retry_at = 0, 0
+        await self._save(sent=True)
+        return 0
+
+    async def _send_under_lease(self, delivery: Delivery) -> None:
+        sending = asyncio.ensure_future(self.channel.send(delivery))
+        try:
+            while not (await asyncio.wait([sending], timeout=LEASE / 4))[0]:
+                with suppress(StoreUnavailable):
+                    await self.lease.extend()
+            sending.result()
+        finally:
+            sending.cancel()
+
+    async def _note_failure(self, failure: SendFailed, now: float) -> float:
+        progress = self._progress
+        pause = min(FIRST_RETRY * 2 ** min(progress.failures, 10), LONGEST_RETRY)
+        progress.retry_at = now + max(random.uniform(0.75, 1) * pause, failure.retry_after)
+        progress.failures += 1
+        if progress.failures == 1 or progress.failures % 20 == 0:
+            log.warning("Channel %s fails, and its alerts wait: %s", self.channel.name, failure)
+        if failure.partly and not failure.retry_after and progress.failures >= PARTIAL_ATTEMPTS:
+            log.error("Channel %s gives up a message %s", self.channel.name, failure)
+            del progress.outbox[0]
+            progress.failures, progress.retry_at = 0, 0
+        await self._save(error=str(failure))
+        if progress.failures < FAILURES_TO_YIELD:
+            return 0
+        await self.lease.release()
+        return 2 * STANDBY_REST
+
+    async def _save(
+        self, *, alerts: dict[str, str] | None = None, dropped: int = 0, sent: bool = False, error: str = ""
+    ) -> None:
+        if not self._progress.holds_events:
+            self._done = self._progress.read
+        await self.lease.save(
+            self._done, self._progress.encode(), alerts=alerts, dropped=dropped, sent=sent, error=error
+        )
+
+
+def _by_stream_time(event: Event) -> int:
+    """Unlike an event's own time, its id never steps back, so sorting keeps each shard's order."""
+    return int(event.id.partition("-")[0])
+
+
+def _closing(alert_id: str, alerts: OpenAlerts, now: float) -> Event:
+    """For an alert whose end the channel has missed."""
+    event_id = f"{alert_id}-lost-{round(now * 1000)}"
+    if alert_id.startswith(FLEET):
+        return Event(event_id, "recovered", now, alert_id=alert_id, cause="lost")
+    monitor_id = alert_id.rpartition("-")[0]
+    monitor = Monitor(monitor_id, (alerts.get(alert_id) or {}).get("url") or monitor_id)
+    return Event(event_id, "closed", now, monitor, alert_id=alert_id, cause="lost")

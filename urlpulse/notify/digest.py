@@ -1,0 +1,163 @@
+"""Any number of events in one message, grouped by what they share. Its size is bounded."""
+
+from dataclasses import dataclass, field
+
+from urlpulse.model.errors import BadInput
+from urlpulse.model.event import Event
+from urlpulse.model.monitor import Monitor
+from urlpulse.model.text import counted, printable
+from urlpulse.model.url import split_url
+from urlpulse.notify.message import Message, Tone, compose, describe, inert, time_left, title_of, tone_of
+
+NAMES_KEPT, TRAITS_KEPT, GROUPS_KEPT = 5, 100, 20
+SMALLEST_SHARE = 3  # fewer sites than this with one trait are chance
+TRAITS_SHOWN = 4
+LONGEST_BODY = 1700  # Discord takes 2,000 characters with the title
+
+_HEADINGS = {
+    "down": "down",
+    "flapping": "flapping",
+    "reminder": "still down",
+    "stale": "stale",
+    "cert_expiring": "with an expiring certificate",
+    "stalled": "stalled",
+    "up": "up again",
+    "recovered": "recovered",
+    "cert_cleared": "cleared",
+    "closed": "closed",
+}
+_SYMPTOMS = {
+    "dns": "name not resolved",
+    "timeout": "timed out",
+    "tls": "TLS failed",
+    "protocol": "broken reply",
+    "redirect": "bad redirect",
+    "content": "wrong content",
+    "url": "ended at the wrong URL",
+    "slow": "too slow",
+    "local": "trouble on the worker",
+    "resolver": "no answer from the resolver",
+    "proxy": "the proxy failed",
+    "denied": "address denied",
+    "challenge": "behind a bot wall",
+}
+_TONES: tuple[Tone, ...] = ("info", "success", "warning", "failure")
+_PUBLIC_LABELS = ("ac", "co", "com", "edu", "gov", "net", "org")  # as in example.co.uk
+
+
+@dataclass(slots=True)
+class Group:
+    """Events of one type with one symptom."""
+
+    count: int = 0
+    names: list[str] = field(default_factory=list)
+    traits: dict[str, dict[str, int]] = field(default_factory=dict)  # by kind: how many sites have each
+
+    def add(self, event: Event) -> None:
+        self.count += 1
+        if len(self.names) < NAMES_KEPT:
+            self.names.append(title_of(event.monitor) if event.monitor else inert(event.detail or "", 120))
+        for kind, trait in _traits(event):
+            counts = self.traits.setdefault(kind, {})
+            if trait not in counts and len(counts) >= TRAITS_KEPT:
+                counts = self.traits[kind] = {each: count for each, count in counts.items() if count > 1}
+            if trait in counts or len(counts) < TRAITS_KEPT:
+                counts[trait] = counts.get(trait, 0) + 1
+
+    def lines(self, noun: str, symptom: str) -> list[str]:
+        ending = f": {symptom}" if symptom else ""
+        shared = max(
+            (self._shared(kind) for kind in ("on", "under", "tagged")), key=lambda s: sum(s.values())
+        )
+        lines = [f"- {counted(count, noun)} {trait}{ending}" for trait, count in shared.items()]
+        if rest := self.count - sum(shared.values()):
+            lines.append(f"- {counted(rest, f'other {noun}' if shared else noun)}{ending}")
+        return [*lines, f"  {'such as ' if self.count > len(self.names) else ''}{', '.join(self.names)}"]
+
+    def _shared(self, kind: str) -> dict[str, int]:
+        ranked = sorted(self.traits.get(kind, {}).items(), key=lambda pair: -pair[1])
+        # A site may have several tags, so two tags' counts would not add up.
+        ranked = ranked[: 1 if kind == "tagged" else TRAITS_SHOWN]
+        return {f"{kind} {inert(trait, 80)}": count for trait, count in ranked if count >= SMALLEST_SHARE}
+
+
+@dataclass(slots=True)
+class Digest:
+    count: int = 0
+    first: Message | None = None  # is sent as it is if nothing joins it
+    noun: str = "site"
+    tone: Tone = "info"
+    groups: dict[str, dict[str, Group]] = field(default_factory=dict)  # by type of event, then by symptom
+
+    def add(self, event: Event, public_url: str | None) -> None:
+        self.count += 1
+        self.first = self.first or describe(event, public_url)
+        self.noun = "site" if event.monitor else "source"
+        self.tone = max(self.tone, tone_of(event), key=_TONES.index)
+        groups, symptom = self.groups.setdefault(event.type, {}), _symptom(event)
+        if symptom not in groups and len(groups) >= GROUPS_KEPT:
+            symptom = "other failures"
+        groups.setdefault(symptom, Group()).add(event)
+
+    def message(self, public_url: str | None, open_alerts: int) -> Message:
+        if self.first and self.count == 1:
+            return self.first
+        totals, lines = [], []
+        for kind in [*_HEADINGS, *(self.groups.keys() - _HEADINGS.keys())]:
+            if groups := self.groups.get(kind):
+                total = sum(group.count for group in groups.values())
+                totals.append(f"{counted(total, self.noun)} {_HEADINGS.get(kind) or inert(kind, 40)}")
+                section = [f"{totals[-1]}:"]
+                for symptom, group in sorted(groups.items(), key=lambda pair: -pair[1].count):
+                    section += group.lines(self.noun, symptom)
+                lines += _fit(section, LONGEST_BODY // len(self.groups))
+        lines.append(f"Alerts open in this channel now: {open_alerts:,}")
+        return compose(", ".join(totals), lines, self.tone, public_url)
+
+
+def _fit(lines: list[str], room: int) -> list[str]:
+    """The examples go first, from the smallest group up, and then the smallest groups."""
+    lines = [printable(line, 200).rjust(min(len(line), 200)) for line in lines]
+    cut = False
+    while sum(len(line) + 1 for line in lines) > room - len("- and more"):
+        examples = [place for place, line in enumerate(lines) if line.startswith(" ")]
+        cut |= not examples
+        del lines[examples[-1] if examples else -1]
+    return [*lines, "- and more"] if cut else lines
+
+
+def _symptom(event: Event) -> str:
+    result = event.result
+    if event.ends or not result:
+        return inert(event.cause or "", 40) if event.monitor and event.type != "up" else ""
+    if event.type == "cert_expiring":
+        soon = (result.cert_expires_at or 0) - event.at
+        return "expires within a day" if 0 < soon < 86400 else time_left(event)
+    if result.reason == "status":
+        return f"HTTP {result.http_status}"
+    if result.reason == "connect":
+        return inert(result.detail.rpartition(": ")[2], 60) or "no connection"
+    return _SYMPTOMS.get(result.reason, result.reason)
+
+
+def _traits(event: Event) -> list[tuple[str, str]]:
+    if event.monitor is None:
+        return []
+    traits = [("tagged", tag) for tag in event.monitor.tags]
+    if event.result and event.result.address:
+        traits.append(("on", event.result.address))
+    if domain := _domain(event.monitor):
+        traits.append(("under", domain))
+    return traits
+
+
+def _domain(monitor: Monitor) -> str | None:
+    try:
+        host = split_url(monitor.shown_url).host
+    except BadInput:
+        return None
+    labels = host.rstrip(".").split(".")
+    if ":" in host or labels[-1].isdecimal():
+        return host
+    country = len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in _PUBLIC_LABELS
+    return ".".join(labels[-3 if country else -2 :])

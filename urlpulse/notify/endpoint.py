@@ -1,0 +1,58 @@
+"""An HTTP address that we send to. Any part of its URL may be a secret."""
+
+import base64
+from collections.abc import Mapping
+from urllib.parse import unquote_to_bytes
+
+from urlpulse import __version__
+from urlpulse.model.errors import BadInput
+from urlpulse.model.url import split_url
+from urlpulse.notify.channel import SEND_TIMEOUT, SendFailed
+from urlpulse.settings import Settings
+
+
+class Endpoint:
+    def __init__(self, url: str, settings: Settings) -> None:
+        try:
+            parts = split_url(url)
+        except BadInput:
+            raise BadInput("its URL needs http or https, a host, and a valid port if any") from None
+        self._url = parts.normal
+        self._as_written = parts.target.isascii() and " " not in parts.target  # it may be signed
+        self._proxy_from_env = settings.proxy_from_env
+        self._headers = {"User-Agent": f"URLPulse/{__version__}"}
+        if parts.login:
+            login = unquote_to_bytes(parts.login if ":" in parts.login else f"{parts.login}:")
+            self._headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
+
+    async def get(self) -> None:
+        await self._request("GET", None, {})
+
+    async def post(self, body: bytes, headers: Mapping[str, str] | None = None) -> None:
+        await self._request("POST", body, {"Content-Type": "application/json", **(headers or {})})
+
+    async def _request(self, method: str, body: bytes | None, headers: Mapping[str, str]) -> None:
+        import aiohttp
+        from yarl import URL
+
+        try:
+            # A connection of its own, because one that has sat idle fails just when it is needed.
+            async with (
+                aiohttp.ClientSession(
+                    connector=aiohttp.TCPConnector(force_close=True, resolver=aiohttp.ThreadedResolver()),
+                    timeout=aiohttp.ClientTimeout(SEND_TIMEOUT),
+                    trust_env=self._proxy_from_env,
+                    max_field_size=65536,
+                ) as session,
+                session.request(
+                    method,
+                    URL(self._url, encoded=self._as_written),
+                    data=body,
+                    headers={**self._headers, **headers},
+                    allow_redirects=method == "GET",
+                ) as reply,
+            ):
+                if not 200 <= reply.status < 300:
+                    raise SendFailed.from_reply(reply.status, reply.headers.get("Retry-After"))
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            raise SendFailed.from_error(error) from None

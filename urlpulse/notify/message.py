@@ -1,0 +1,143 @@
+"""An event in words. Text from sites and lists passes through `inert` or `inert_url` on its way in."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import quote
+
+from urlpulse.model.event import Event
+from urlpulse.model.monitor import Monitor
+from urlpulse.model.text import counted, printable
+from urlpulse.model.times import DAY, format_duration, format_moment
+
+Tone = Literal["failure", "warning", "success", "info"]
+
+LONGEST_TITLE = 200
+
+# Many chats read markup and mentions even in what is sent as plain text, and no escape works in all of them.
+_ACTIVE = re.compile(r"[@*`~|\\]|<(?![\s=])|(?<=\])\(|(?<![^\W_])_|_(?![^\W_])")
+_LOOK_ALIKES = dict(zip("@*`~|\\<(_", "＠∗ˋ∼∣∖‹（＿", strict=True))
+_LOGIN = re.compile(r"(?<=://)[^/?#]*@")
+_WHY_CLOSED = {
+    "paused": "The monitor was paused.",
+    "removed": "The monitor was removed.",
+    "lost": "This alert is no longer open. The event that ended it was lost.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    title: str
+    body: str
+    tone: Tone
+    link: str | None = None  # the body ends with it too
+
+
+def inert(text: str, limit: int = 300) -> str:
+    """One line that no chat takes for markup or a mention."""
+    return _ACTIVE.sub(lambda found: _LOOK_ALIKES[found[0]], printable(text, limit))
+
+
+def inert_url(url: str, limit: int = 300) -> str:
+    """The same for a URL, which still leads to the same place."""
+    return _ACTIVE.sub(lambda found: f"%{ord(found[0]):02X}", printable(_LOGIN.sub("", url, count=1), limit))
+
+
+def title_of(monitor: Monitor) -> str:
+    return inert(monitor.name, 80) if monitor.name else inert_url(monitor.shown_url, 80)
+
+
+def tone_of(event: Event) -> Tone:
+    if event.type in ("closed", "test"):
+        return "info"
+    if event.ends:
+        return "success" if event.cause not in ("paused", "removed") else "info"
+    return "failure" if event.subject in ("outage", "fleet") else "warning"
+
+
+def compose(title: str, lines: list[str], tone: Tone, link: str | None) -> Message:
+    return Message(printable(title, LONGEST_TITLE), "\n".join(filter(None, [*lines, link])), tone, link)
+
+
+def describe(event: Event, public_url: str | None) -> Message:
+    monitor = event.monitor
+    if monitor is None:
+        return compose(*_about_fleet(event), tone_of(event), public_url)
+    title, lines = _about_monitor(event, title_of(monitor))
+    lines.insert(0, f"URL: {inert_url(monitor.shown_url)}")
+    if monitor.tags:
+        lines.append(f"Tags: {inert(', '.join(monitor.tags), 200)}")
+    has_page = public_url and event.cause not in ("removed", "lost")
+    link = f"{public_url.rstrip('/')}/monitors/{quote(monitor.id)}" if public_url and has_page else None
+    return compose(title, lines, tone_of(event), link)
+
+
+def _about_monitor(event: Event, site: str) -> tuple[str, list[str]]:
+    result = event.result
+    failure = inert(result.detail or result.reason) if result else "no result"
+    since, lasted = format_moment(event.since or event.at), _lasted(event)
+    evidence = [
+        f"Failure: {failure}",
+        f"Address: {inert(result.address)}" if result and result.address else "",
+        f"Since: {since}",
+    ]
+    match event.type, event.subject:
+        case "down", _:
+            settled = "It has stopped flapping, and stays down." if event.cause == "settled" else ""
+            return f"Down: {site} ({failure})", [settled, *evidence, _confirmation(event)]
+        case "reminder", _:
+            return f"Still down after {lasted}: {site} ({failure})", [*evidence, _confirmation(event)]
+        case "flapping", _:
+            note = "It keeps going down and up. The next message comes when it has settled."
+            return f"Flapping: {site} ({failure})", [note, *evidence, _confirmation(event)]
+        case "up", "stale":
+            return f"Up: {site} is no longer stale", ["Its checks give a verdict again."]
+        case "up", _ if event.cause == "settled":
+            return f"Up: {site} has stopped flapping", [f"The trouble lasted {lasted}, from {since}."]
+        case "up", _:
+            return f"Up: {site} after {lasted}", [f"It was down for {lasted}, from {since}."]
+        case "stale", _:
+            note = f"Nothing has told whether it is up or down since {since}."
+            return f"Stale: {site} ({failure})", [note, f"Last check: {failure}"]
+        case "cert_expiring", _:
+            expiry = (result and result.cert_expires_at) or event.at
+            return f"Certificate of {site} {time_left(event)}", [f"Expiry: {format_moment(expiry)}"]
+        case "cert_cleared", _ if event.cause == "renewed":
+            renewed = result and result.cert_expires_at
+            return f"Certificate renewed: {site}", [f"Expiry: {format_moment(renewed)}" if renewed else ""]
+        case "closed" | "cert_cleared", subject:
+            what = {"cert": "certificate warning for ", "stale": "stale alert for "}.get(subject, "")
+            was = f"It had been down for {lasted}, from {since}." if event.incident_id else ""
+            return f"Closed: {what}{site}", [_WHY_CLOSED.get(event.cause or "", ""), was]
+    return f"{inert(event.type, 40)}: {site}", []  # from a later release, during a rolling upgrade
+
+
+def time_left(event: Event) -> str:
+    left = ((event.result and event.result.cert_expires_at) or event.at) - event.at
+    if left <= 0:
+        return "has expired"
+    return f"expires in {counted(round(left / DAY), 'day') if left >= DAY else format_duration(left)}"
+
+
+def _about_fleet(event: Event) -> tuple[str, list[str]]:
+    detail = inert(event.detail or _WHY_CLOSED["lost"], 700)
+    if event.type == "test":
+        return "Test from URLPulse", [detail]
+    since = format_moment(event.since or event.at)
+    if event.ends:
+        lasted = f"The trouble lasted {_lasted(event)}, from {since}." if event.since else ""
+        return f"URLPulse has recovered: {detail}", [detail, lasted]
+    return f"URLPulse is stalled: {detail}", [detail, f"Since: {since}"]
+
+
+def _lasted(event: Event) -> str:
+    return format_duration((event.ended_at or event.at) - (event.since or event.at))
+
+
+def _confirmation(event: Event) -> str:
+    location = event.result and event.result.location
+    if not location:
+        return ""
+    if event.first_location in (None, location):
+        return f"Confirmed from: {inert(location)}"
+    return f"Confirmed from: {inert(location)}, after failing from {inert(event.first_location or '')}"

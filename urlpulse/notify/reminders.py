@@ -1,0 +1,46 @@
+"""--remind: repeats what is still down.
+
+Reminders come in rounds, so that many sites make one message and not a trickle. A round is held once an
+alert has been open for the whole period, and no sooner than that after the last round.
+"""
+
+import secrets
+from collections.abc import AsyncIterator
+
+from urlpulse.process import Process
+from urlpulse.store import alerts, index, maintenance, views
+
+
+class Reminders:
+    def __init__(self, process: Process, period: float) -> None:
+        self._store, self._period = process.store, period
+
+    async def step(self) -> float:
+        # The turn lasts until the next round is due, and not even this notifier gets it again before.
+        work, holder = f"remind:{self._period:g}", secrets.token_hex(8)
+        if await alerts.take_turn(self._store, work, holder, self._period):
+            if (longest := await self._longest_open()) < self._period:
+                await alerts.take_turn(self._store, work, holder, self._period - longest)
+            else:
+                async for ages in self._open_for():
+                    await alerts.remind(
+                        self._store, [each for each in ages if ages[each] >= self._period / 2]
+                    )
+        return min(self._period / 4, 1)
+
+    async def _longest_open(self) -> float:
+        longest = 0.0
+        async for ages in self._open_for():
+            if (longest := max([longest, *ages.values()])) >= self._period:
+                break
+        return longest
+
+    async def _open_for(self) -> AsyncIterator[dict[str, float]]:
+        """For how long each monitor has been down, if that was announced and it is not in maintenance."""
+        calendar = await maintenance.read_calendar(self._store)
+        async for ids in index.stream_ids(self._store, state="down"):
+            yield {
+                view.monitor.id: view.now - (view.since or view.now)
+                for view in await views.read(self._store, ids)
+                if view.state == "down" and view.alert_id and not calendar.active(view.monitor, view.now)
+            }

@@ -1,0 +1,114 @@
+"""A service that Apprise speaks to. Apprise blocks, so it runs in a thread."""
+
+import asyncio
+import logging
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+import apprise
+import requests
+from apprise.plugins.base import _delivery_tracker
+
+from urlpulse.model.errors import BadInput
+from urlpulse.notify.channel import SEND_TIMEOUT, SendFailed
+from urlpulse.notify.message import Message
+
+LONGEST_PAUSE = 0.2  # between requests; Apprise's own second or more would make alerts late
+
+_attempt = threading.local()
+
+
+class Service:
+    def __init__(self, url: str) -> None:
+        asset = apprise.AppriseAsset(
+            app_id="URLPulse", app_desc="URLPulse", app_url="", image_url_mask="", image_url_logo=""
+        )
+        try:
+            plugin = apprise.Apprise.instantiate(url, asset=asset)
+        except Exception:  # its parsers raise what they like
+            plugin = None
+        if plugin is None:
+            raise BadInput("Apprise does not know this URL, or a part of it is missing or malformed")
+        self.plugin: Any = plugin
+        self.plugin.request_rate_per_sec = min(self.plugin.request_rate_per_sec, LONGEST_PAUSE)
+        self.name = type(plugin).__name__.removeprefix("Notify").lower()
+        self._busy: Future[SendFailed | None] | None = None
+        self._reached: tuple[str, set[Any]] = ("", set())  # a delivery, and the recipients who have it
+
+    def notify(self, message: Message) -> bool:
+        """Blocks; for use within `run`."""
+        # A message that is too long for the service would be refused for ever.
+        split = self.plugin.overflow_mode == apprise.OverflowMode.SPLIT
+        return bool(
+            self.plugin.notify(
+                title=message.title,
+                body=message.body,
+                notify_type=apprise.NotifyType(message.tone),
+                body_format=apprise.NotifyFormat.TEXT,
+                overflow=apprise.OverflowMode.SPLIT if split else apprise.OverflowMode.TRUNCATE,
+            )
+        )
+
+    async def run(self, delivery_id: str, work: Callable[[], bool]) -> None:
+        """A thread cannot be stopped. While one hangs no other starts, so messages keep their order."""
+        try:
+            async with asyncio.timeout(SEND_TIMEOUT):
+                while self._busy and not self._busy.done():
+                    await asyncio.sleep(0.05)
+                if self._reached[0] != delivery_id:
+                    self._reached = delivery_id, set()
+                reached = self._reached[1]
+                outcome: Future[SendFailed | None] = Future()
+                self._busy = outcome
+                outcome.set_running_or_notify_cancel()
+                threading.Thread(target=lambda: outcome.set_result(_try(work, reached)), daemon=True).start()
+                failure = await asyncio.wrap_future(outcome)
+        except TimeoutError as error:
+            failure = SendFailed.from_error(error)
+        if failure:
+            raise failure
+        self._reached = "", set()
+
+
+def _try(work: Callable[[], bool], reached: set[Any]) -> SendFailed | None:
+    _attempt.failure = None
+    _delivery_tracker.set(reached)  # plugins note each recipient here, and pass over those that are
+    try:
+        if work():
+            return None
+        failure: SendFailed = _attempt.failure or SendFailed("the service did not take the message")
+    except Exception as error:
+        failure = SendFailed.from_error(error)
+    return (
+        SendFailed(f"for some recipients: {failure}", failure.retry_after, partly=True)
+        if reached
+        else failure
+    )
+
+
+# Apprise answers only yes or no, and what it logs may hold the URL's secrets. These two learn the cause.
+
+
+class _ErrorListener(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if isinstance(error := sys.exception(), OSError):  # as are those of requests and smtplib
+            _attempt.failure = SendFailed.from_error(error)
+
+
+def _listen_to_replies(send: Callable[..., requests.Response]) -> Callable[..., requests.Response]:
+    def send_and_listen(*args: Any, **options: Any) -> requests.Response:
+        reply = send(*args, **options)
+        if reply.status_code >= 400:
+            _attempt.failure = SendFailed.from_reply(reply.status_code, reply.headers.get("Retry-After"))
+        return reply
+
+    return send_and_listen
+
+
+_log = logging.getLogger("apprise")
+_log.handlers, _log.propagate = [_ErrorListener()], False
+_log.setLevel(logging.DEBUG)
+requests.Session.send = _listen_to_replies(requests.Session.send)  # type: ignore[method-assign]

@@ -1,0 +1,70 @@
+"""Tells of the fleet's own troubles. One notifier at a time watches, and Redis keeps what was announced."""
+
+import logging
+
+from urlpulse.model.fleet import FleetStatus
+from urlpulse.process import Process
+from urlpulse.store import alerts, processes, sources
+
+REST = 2.0
+TURN = 3 * REST
+PATIENCE = 15.0  # a start or a rolling restart looks like trouble for less long than this
+CALM = {"lag": 30.0}  # a fleet at its limit falls behind and catches up by turns
+USUAL_CALM = 3.0
+
+_RECOVERIES = {
+    "no_clock": "A clock is running again.",
+    "no_worker": "A worker is taking checks again.",
+    "canary": "The canary answers again.",
+    "lag": "Checks are on time again.",
+}
+
+log = logging.getLogger(__name__)
+
+
+class FleetWatch:
+    def __init__(self, process: Process) -> None:
+        self._store, self._name = process.store, process.name
+        self._differs_since: dict[str, float] = {}  # where what we see is not what was announced
+        self._looked_at = 0.0
+
+    async def step(self) -> float:
+        if not await alerts.take_turn(self._store, "watch", self._name, TURN):
+            return REST
+        status = await processes.read_status(self._store)
+        announced, now = await alerts.read_stalls(self._store), status.now
+        troubles = await self._troubles(status, announced)
+        if now - self._looked_at > PATIENCE:
+            self._differs_since.clear()  # after Redis was away, everyone needs time to come back
+        self._looked_at = now
+        self._differs_since = {
+            what: self._differs_since.get(what, now) for what in troubles.keys() ^ announced.keys()
+        }
+        for what, since in list(self._differs_since.items()):
+            if what in troubles and now - since >= PATIENCE:
+                del self._differs_since[what]
+                if await alerts.announce_stall(self._store, what, troubles[what], since):
+                    log.warning("Stalled: %s", troubles[what])
+            elif what not in troubles and now - since >= CALM.get(what, USUAL_CALM):
+                del self._differs_since[what]
+                detail = _RECOVERIES.get(what) or f"The source {what.partition(':')[2]} is no longer refused."
+                if await alerts.announce_recovery(self._store, what, detail):
+                    log.info("Recovered: %s", detail)
+        return REST
+
+    async def _troubles(self, status: FleetStatus, announced: dict[str, str]) -> dict[str, str]:
+        troubles = dict(status.problems)
+        if not status.missing_slots:
+            troubles.pop("lag", None)  # being late by less than an interval is for `status` to show
+        elif "lag" in announced:
+            troubles.setdefault("lag", "")  # a worse trouble hides it, but has not ended it
+        if "canary" in announced and not status.with_role("worker"):
+            troubles["canary"] = ""  # likewise
+        if status.monitors == status.states["paused"]:
+            # With nothing to check, nothing is missed. A fleet may be set up one role at a time.
+            troubles = {what: detail for what, detail in troubles.items() if what in announced}
+        for source in await sources.list_sources(self._store):
+            if source.trouble:
+                detail = f"The source {source.name} is refused, and its monitors stay as they were"
+                troubles[f"source:{source.name}"] = f"{detail}: {source.trouble}"
+        return troubles

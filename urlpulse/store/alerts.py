@@ -1,0 +1,62 @@
+"""Which alerts are open, and the events that the notifier itself makes."""
+
+from collections.abc import Collection, Sequence
+
+from urlpulse.model.event import FLEET
+from urlpulse.model.incident import incident_id
+from urlpulse.model.text import printable
+from urlpulse.store import layout
+from urlpulse.store.store import Store
+
+_CERT_TOLD = 32  # among the flags of lua/lib/live.lua
+
+
+async def still_open(store: Store, alert_ids: Collection[str]) -> set[str]:
+    """Those of the alerts that their monitor, or the fleet, has yet to end."""
+    found = {f"{FLEET}{what}-{since}" for what, since in (await read_stalls(store)).items()}
+    monitor_ids = {each.rpartition("-")[0] for each in alert_ids if not each.startswith(FLEET)}
+    for shard, ids in store.by_shard(monitor_ids).items():
+        _, records = await store.run("read", shard, "live", *ids)
+        for monitor_id, record in zip(ids, records, strict=True):
+            if live := layout.decode_live(record):
+                found.add(incident_id(monitor_id, int(live.alert)))
+                if live.flags & layout.STALE_TOLD:
+                    found.add(f"{monitor_id}-stale")
+                if live.flags & _CERT_TOLD:
+                    found.add(f"{monitor_id}-cert")
+    return found.intersection(alert_ids)
+
+
+async def read_stalls(store: Store) -> dict[str, str]:
+    """What has been announced as stalled, with the millisecond at which that began."""
+    flat = await store.connection.call("HGETALL", store.keys[0].stalls)
+    return {flat[at].decode(): flat[at + 1].decode() for at in range(0, len(flat), 2)}
+
+
+async def announce_stall(store: Store, what: str, detail: str, since: float) -> bool:
+    """`what` is a cause, or a cause, a colon and a name. False if it has been announced already."""
+    return await _stall(store, "stalled", what, detail, since)
+
+
+async def announce_recovery(store: Store, what: str, detail: str) -> bool:
+    return await _stall(store, "recovered", what, detail, 0)
+
+
+async def outage_mark(store: Store, used: str = "") -> str:
+    mark: bytes = await store.run("outage_mark", 0, used)
+    return mark.decode()
+
+
+async def remind(store: Store, monitor_ids: Sequence[str]) -> None:
+    for shard, ids in store.by_shard(monitor_ids).items():
+        await store.run("remind", shard, *ids)
+
+
+async def take_turn(store: Store, work: str, holder: str, seconds: float) -> bool:
+    """Whether it is `holder`'s turn at this work, which it then stays for so long. 0 ends the turn."""
+    return bool(await store.run("turn", 0, store.keys[0].turn(work), holder, round(seconds * 1000)))
+
+
+async def _stall(store: Store, kind: str, what: str, detail: str, since: float) -> bool:
+    cause = what.partition(":")[0]
+    return bool(await store.run("stall", 0, kind, what, cause, printable(detail, 700), round(since * 1000)))
