@@ -107,7 +107,7 @@ def read_document(document: Any, column: str | None) -> Findings:
     if not isinstance(document, dict):
         yield from read_records(items_of([document] if isinstance(document, str) else document), column)
         return
-    if any(plain(document.get(key)) for key in ("error", "errors")):
+    if _says_failure(document):
         raise BadInput("is an error message, not a list")
     lists = {path: items for path, items in _lists(document, ()) if _holds_urls(items)}
     has_url = any(isinstance(v, str) and words(k) == words(column or "url") for k, v in document.items())
@@ -129,6 +129,14 @@ def read_document(document: Any, column: str | None) -> Findings:
         yield Remark("'next'", "the list seems to have further pages, which were not read")
     if not lists:
         yield from read_records(_by_name(document), column)
+
+
+def _says_failure(document: dict[str, Any]) -> bool:
+    return (
+        any(plain(document.get(key)) for key in ("error", "errors"))
+        or any(document.get(key) is False for key in ("ok", "success"))
+        or str(document.get("status")).lower() in ("error", "fail", "failed", "failure")
+    )
 
 
 def _lists(mapping: dict[str, Any], path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Items]]:

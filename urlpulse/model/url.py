@@ -43,7 +43,7 @@ def complete_url(text: str) -> str:
     text = text.strip()
     if not _SCHEME.match(text):
         bare = _END_OF_HOST.split(text, maxsplit=1)[0]
-        is_host = "." in bare or re.fullmatch(r"(?i:localhost)|.+:[0-9]+|\[.+\]", bare)
+        is_host = "." in bare.rstrip(".") or re.fullmatch(r"(?i:localhost)|.+:[0-9]+|\[.+\]", bare)
         if "@" in bare or not is_host:
             raise _bad(text, "is not a URL")
         try:
