@@ -87,13 +87,26 @@ async def test_an_emptied_ring_keeps_its_monitors_until_the_source_is_removed(st
     assert (await stored(store), (await the.status()).trouble) == ({}, None)
 
 
-async def test_the_last_url_can_be_removed(store, the):
-    await the.call("LPUSH", *urls("a"))
+@pytest.mark.parametrize("names", ["a", "abc"])
+async def test_a_ring_can_be_emptied_url_by_url(store, the, names):
+    await the.call("LPUSH", *urls(*names))
+    await the.lap()
+    for url in urls(*names):
+        await the.call("LREM", 0, url)
+        await the.lap()
+    await the.lap()
+    assert (await stored(store), (await the.status()).trouble) == ({}, None)
+
+
+async def test_a_url_removed_just_before_the_key_is_lost_still_goes(store, the):
+    await the.call("LPUSH", *urls(*"abc"))
     await the.lap()
     await the.call("LREM", 0, *urls("a"))
     await the.lap()
-    await the.lap()
-    assert not await stored(store)
+    await the.call("DEL")
+    for _ in range(3):
+        await the.lap()
+        assert (sorted(await stored(store)), "is empty" in (await the.status()).trouble) == (["b", "c"], True)
 
 
 async def test_a_ring_that_lost_too_much_changes_nothing(store, the):

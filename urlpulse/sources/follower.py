@@ -188,14 +188,18 @@ class RingFollower(Follower):
 
     async def _apply(self, sync: Sync) -> bool:
         # Redis has no empty list, so a lost or misspelt key looks the same as the LREM of the last URL.
-        if not sync.listing.notes.entries and await sources.count_members(self._store, RING) > 1:
-            self._missed = frozenset()
+        # What the lap before had missed already did not vanish with the key.
+        seems_lost = (
+            not sync.listing.notes.entries
+            and await sources.count_members(self._store, RING) - len(self._missed) > 1
+        )
+        if self._missed or not seems_lost:
+            sync.removable = self._missed
+            self._log_change(await sync.run())
+        self._missed = frozenset() if seems_lost else sync.spared
+        if seems_lost:
             raise Refused(
-                f"the ring '{printable(self._key, 100)}' is empty, so nothing was changed;"
-                f" if that is meant, run `urlpulse source remove {RING}`"
+                f"the ring '{printable(self._key, 100)}' is empty, so its monitors were kept;"
+                f" if they should go, run `urlpulse source remove {RING}`"
             )
-        sync.removable = self._missed
-        change = await sync.run()
-        self._missed = sync.spared
-        self._log_change(change)
         return bool(self._missed)

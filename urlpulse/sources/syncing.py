@@ -164,7 +164,7 @@ class Sync:
         removal = f"it would remove {len(lacking):,} of the {counted(members, 'monitor')} of {self.name}"
         if len(lacking) > max(ALWAYS_REMOVABLE, members * self.max_remove + 1e-6):
             why = f"{removal}, more than --max-remove {self.max_remove * 100:g}%"
-        elif len(lacking) == members > 0 and notes.not_urls >= notes.entries:
+        elif len(lacking) == members > 0 and notes.not_urls >= notes.entries > 0:
             why = f"half or more of the list's rows hold no URL, as in an error page, and {removal}"
         elif len(lacking) > 1 and notes.open_end and await self._is_cut_off(notes.open_end, lacking):
             why = f"the list ends in the middle of a URL, as if half written, and {removal}"
