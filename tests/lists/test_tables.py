@@ -181,3 +181,16 @@ def test_what_a_csv_writer_wrote_is_read_back(rows, separator, encoding, url_fir
     writer.writeheader()
     writer.writerows(expected)
     assert read(text.getvalue().encode(encoding)).options == expected
+
+
+def test_a_row_that_lost_its_url_still_names_its_monitor_by_id():
+    for content in ("id,url\na,a.example\nb,\n", '[{"id": "a", "url": "a.example"}, {"id": "b"}]'):
+        found = read(content)
+        assert (list(found.by_id), found.kept) == (["a"], ["b"])
+        assert found.skipped[0].endswith("has no URL")
+
+
+def test_a_point_that_may_divide_thousands_is_not_guessed():
+    found = read("url;interval\na.example;1.800\nb.example;1.5\n")
+    assert found.skipped == ["line 2: interval: '1.800' may be 1.8 or 1800; write one of those"]
+    assert (found.options, len(found.kept)) == ([{"url": "https://b.example", "interval": 1.5}], 1)

@@ -31,8 +31,8 @@ _SYNONYMS = {
     "check_interval": "interval",
     "expected_status": "expect_status",
 }
-_DURATIONS = ("interval", "timeout", "max_latency", "cert_warning")
-_NUMBERS = (*_DURATIONS, "failures", "recoveries", "max_redirects", "max_body", "ip_version", "expect_status")
+DURATIONS = ("interval", "timeout", "max_latency", "cert_warning")
+_NUMBERS = (*DURATIONS, "failures", "recoveries", "max_redirects", "max_body", "ip_version", "expect_status")
 _UNITS = {
     **dict.fromkeys(("ms", "millis", "milliseconds"), "ms"),
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), "s"),
@@ -54,7 +54,7 @@ def option_named(name: str) -> tuple[str, str] | None:
     unit = _UNITS[parts.pop()] if len(parts) > 1 and parts[-1] in _UNITS else ""
     key = "_".join(parts)
     option = _SYNONYMS.get(key, key)
-    return (option, unit) if option in PARSERS and (not unit or option in _DURATIONS) else None
+    return (option, unit) if option in PARSERS and (not unit or option in DURATIONS) else None
 
 
 def names_url(name: str) -> bool:
@@ -147,10 +147,10 @@ def _several(value: Any) -> list[Any]:
 def _number(option: str, text: str, unit: str) -> str:
     text = unicodedata.normalize("NFKC", text).strip()
     # In 1,500 the comma may as well divide thousands, so that is left to be refused.
-    if option in _DURATIONS and re.fullmatch(r"[0-9]+,[0-9]{1,2}", text):
+    if option in DURATIONS and re.fullmatch(r"[0-9]+,[0-9]{1,2}", text):
         text = text.replace(",", ".")
     if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?", text):
         return f"{float(text):f}".rstrip("0").rstrip(".") + unit
-    if option in _DURATIONS and (spelt := re.fullmatch(r"([0-9.]+) ?([a-z]+)", text.lower())):
+    if option in DURATIONS and (spelt := re.fullmatch(r"([0-9.]+) ?([a-z]+)", text.lower())):
         return spelt[1] + _UNITS.get(spelt[2], spelt[2])
     return text

@@ -88,6 +88,8 @@ def check_rows(findings: Findings, reading: Reading, notes: Notes) -> Iterator[E
 
 
 def _entry(row: Row, reading: Reading, notes: Notes) -> Entry:
+    if row.fault:
+        raise BadInput(row.fault)
     given, exported = row.given, None
     if "definition" in given or "history" in given:
         exported = {key: given[key] for key in EXPORT_KEYS if key in given}

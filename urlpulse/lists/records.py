@@ -94,7 +94,7 @@ def _record(where: str, item: dict[str, Any], url_key: str, unused: dict[str, st
         elif key == meaning[0] or meaning[0] == "tags" or meaning[0] not in item:
             put(given, *meaning, value)
     if not url:
-        return Skip(where, "has no URL")
+        return Row(where, given, "has no URL")
     if "state" in item and MASK in str([url, *map(item.get, ("headers", "body", "proxy"))]):
         why = "has its secrets masked, as `list` shows them; use `export`"
         return Skip(where, why, item["id"] if isinstance(item.get("id"), str) else None)

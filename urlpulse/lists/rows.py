@@ -23,6 +23,7 @@ class Row(NamedTuple):
 
     where: str
     given: dict[str, Any]
+    fault: str | None = None  # why it must be skipped, if the reader knows that already
 
 
 class Skip(NamedTuple):

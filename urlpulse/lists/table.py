@@ -1,5 +1,6 @@
 """Rows of cells, from CSV or a spreadsheet, with or without a header."""
 
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import orjson
 
 from urlpulse.lists.columns import (
+    DURATIONS,
     choose_url_column,
     is_url,
     listed,
@@ -18,13 +20,14 @@ from urlpulse.lists.columns import (
 )
 from urlpulse.lists.decoding import tidy
 from urlpulse.lists.limits import MAX_COLUMNS
-from urlpulse.lists.rows import Findings, Remark, Row, Skip
+from urlpulse.lists.rows import Findings, Remark, Row
 from urlpulse.model.errors import BadInput
 
 SAMPLE_ROWS = 200
 
 Cells = tuple[str, list[str]]  # where, and the row's cells
 
+_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{2}0")  # 1.800 is half an hour in much of Europe
 _LIST_OPTIONS = (
     "tags",
     "headers",
@@ -66,14 +69,16 @@ class Table:
         for where, cells in chain(self._sample, self._rest):
             if is_comment(cells[0]) or cells == self._header:
                 continue
-            if url_at >= len(cells) or not cells[url_at]:
-                yield Skip(where, "has no URL")
-                continue
-            given: dict[str, Any] = {"url": unwrap(cells[url_at])}
+            url = unwrap(cells[url_at]) if url_at < len(cells) else ""
+            given: dict[str, Any] = {"url": url}
+            fault = None if url else "has no URL"
             for index, (option, unit) in order:
                 if index < len(cells) and (cell := cells[index]):
                     put(given, option, unit, _values(option, cell) if option in _LIST_OPTIONS else cell)
-            yield Row(where, given)
+                    if "." in cell and option in DURATIONS and _THOUSANDS.fullmatch(cell):
+                        meant = f"{float(cell):g} or {cell.replace('.', '')}"
+                        fault = f"{option}: '{cell}' may be {meant}; write one of those"
+            yield Row(where, given, fault)
 
     def _remarks(self, used: set[int]) -> Findings:
         for where, cells in self._above:
