@@ -110,14 +110,19 @@ local function doubt(m, r)
   end
 end
 
--- The expiry that was warned of is kept, so that old and new servers behind one name warn only once.
+-- The latest expiry that was warned of is kept, so that servers with different certificates behind one
+-- name do not warn in turn. A check that failed may have stopped short of the host that was warned of.
 local function watch_certificate(m, r)
-  if r.cert_stage == 0 then
-    if m.cert_told then emit(m, 'cert_cleared', 'cert', 'cause', 'renewed') end
+  if r.cert_stage > 0 then
+    if not r.quiet and (r.cert_stage > m.cert_stage or r.cert_at > m.cert_at) then
+      emit(m, 'cert_expiring', 'cert')
+      m.cert_told, m.cert_at, m.cert_stage = true, max(m.cert_at, r.cert_at), r.cert_stage
+    end
+  elseif m.cert_told and (r.says == IS_UP or (r.says == UNKNOWN and r.cert_at)) then
+    local renewed = r.cert_at and r.cert_at > m.cert_at
+    emit(m, 'cert_cleared', 'cert', 'cause', renewed and 'renewed' or 'changed')
     m.cert_told = false
-  elseif not r.quiet and (r.cert_stage > m.cert_stage or r.cert_at > m.cert_at) then
-    emit(m, 'cert_expiring', 'cert')
-    m.cert_told, m.cert_at, m.cert_stage = true, r.cert_at, r.cert_stage
+    if r.cert_at and not renewed then m.cert_at, m.cert_stage = 0, 0 end  -- the threshold has moved
   end
 end
 
@@ -152,7 +157,7 @@ for position, row in ipairs(rows) do
     else
       doubt(m, r)
     end
-    if r.cert_at then watch_certificate(m, r) end
+    if r.cert_at or m.cert_told then watch_certificate(m, r) end
     index_move(m, old_rank)
     if rank_of(m) ~= old_rank then changes[#changes + 1] = {position, old_rank, rank_of(m)} end
     m.lane = r.latency <= SLOW_MS and FAST_LANE or m.state == DOWN and DOWN_LANE or SLOW_LANE
