@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.world import START
 from urlpulse.model.definition import Definition
 from urlpulse.model.maintenance import Window
 from urlpulse.model.times import DAY
@@ -241,3 +242,47 @@ async def test_removing_by_hand_leaves_nothing_of_the_monitor(world):
     await monitors.remove(world.store, ["a"])
     left = {key.decode().rpartition(":")[2] for key in await world.call("KEYS", world.key("*"))}
     assert left == {"meta", "counts", "events", "reporters", "time"}
+
+
+async def test_two_expiring_certificates_behind_one_name_do_not_warn_at_every_check(world):
+    await world.add()
+    for days_left in (2, 10) * 10:
+        await world.check(cert_expires_at=START + days_left * DAY)
+    assert await told(world) == ["cert_expiring"] * 3
+
+
+async def test_a_failure_before_the_expiring_certificate_is_reached_renews_nothing(world):
+    await world.add()
+    await world.check(cert_expires_at=START + 10 * DAY)
+    for reason in ("status", "resolver"):  # only the host that redirects was seen
+        await world.check(reason, cert_expires_at=START + 80 * DAY)
+    assert await told(world) == ["cert_expiring"]
+
+
+async def test_a_certificate_alert_ends_when_the_monitor_meets_no_certificate_any_more(world):
+    await world.add()
+    await world.check(cert_expires_at=START + 10 * DAY)
+    await world.check("connect")
+    assert await told(world) == ["cert_expiring"]
+    await world.check()
+    assert await told(world) == ["cert_expiring", "cert_cleared:changed"]
+
+
+async def test_a_shorter_certificate_warning_still_warns_at_its_threshold(world):
+    await world.add(interval="6h")
+    expiry = START + 5 * DAY
+    await world.check(cert_expires_at=expiry)
+    await monitors.edit(world.store, ["a"], {"cert_warning": 3 * DAY})
+    await world.check_until(expiry - 2.5 * DAY, cert_expires_at=expiry)
+    assert await told(world) == ["cert_expiring", "cert_cleared:changed", "cert_expiring"]
+
+
+@pytest.mark.parametrize("covering", [{}, {"monitors": [], "tags": ["db"]}])
+async def test_ending_maintenance_early_alerts_then(world, covering):
+    await world.add(interval="1d", tags="db")
+    window = await plan(world, "2h", **covering)
+    await states_after(world, "status status")
+    await maintenance.remove_window(world.store, window.id)
+    assert await world.due() == world.now
+    await world.check("status")
+    assert await told(world) == ["down"]

@@ -8,6 +8,7 @@ from urlpulse.model.errors import NotFound, Refused
 from urlpulse.model.maintenance import MAX_WINDOWS, Calendar, Window
 from urlpulse.model.text import printable
 from urlpulse.model.times import DAY
+from urlpulse.store import index, monitors, views
 from urlpulse.store.store import Store
 
 _KEPT_AFTER_END = 31 * DAY  # until a monitor with the longest interval has been checked again
@@ -52,8 +53,20 @@ async def add_window(store: Store, window: Window) -> None:
 
 
 async def remove_window(store: Store, window_id: str) -> None:
+    windows = [window for window in (await read_calendar(store)).windows if window.id == window_id]
     if not window_id.isascii() or not await _store(store, window_id, b""):
         raise NotFound(f"there is no maintenance window '{printable(window_id, 40)}'")
+    for window in windows:
+        await _check_held(store, window)
+
+
+async def _check_held(store: Store, window: Window) -> None:
+    """What is still down should alert now, and not at its next slot, which may be a day away."""
+    covered = await views.read(store, window.monitors)
+    held = [view.monitor.id for view in covered if view.state == "down" and not view.alert_id]
+    for tag in window.tags:
+        held += [v.monitor.id async for v in index.stream(store, state="down", tag=tag) if not v.alert_id]
+    await monitors.check_now(store, held)
 
 
 async def _store(store: Store, window_id: str, data: bytes) -> bool:
