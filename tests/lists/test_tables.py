@@ -194,3 +194,27 @@ def test_a_point_that_may_divide_thousands_is_not_guessed():
     found = read("url;interval\na.example;1.800\nb.example;1.5\n")
     assert found.skipped == ["line 2: interval: '1.800' may be 1.8 or 1800; write one of those"]
     assert (found.options, len(found.kept)) == ([{"url": "https://b.example", "interval": 1.5}], 1)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Shop #1,a.example/x\nShop #2,b.example/y\n",
+        "name,url\nShop,a.example/x  # the main one\nBlog,b.example/y\n",
+        "a.example/x # shop, main\nb.example/y # blog, old\n",
+        "a.example/x,\nb.example/y\n",
+        "Our sites:\n  a.example/x\n  b.example/y\n",
+    ],
+)
+def test_what_people_type_around_a_url_is_not_part_of_it(content):
+    found = read(content)
+    assert (found.urls, found.skipped) == (["https://a.example/x", "https://b.example/y"], [])
+
+
+def test_a_row_that_may_have_been_misread_is_named():
+    found = read("name,url\n#1 Store,a.example\n#Old,b.example\nShop,c.example/?ids=1,2\n")
+    assert found.urls == ["https://c.example/?ids=1"]
+    assert found.warnings[-2:] == [
+        "line 2: starts with #, so it was taken for a comment",
+        "line 4: has more cells than the header; if they belong to the URL, quote it",
+    ]

@@ -8,19 +8,18 @@ from itertools import islice
 from urlpulse.lists.columns import is_url, only_names_url, unwrap
 from urlpulse.lists.decoding import Text, tidy
 from urlpulse.lists.rows import Findings, OpenEnd, Reading, Remark, Row
-from urlpulse.lists.table import SAMPLE_ROWS, Cells, Table, is_comment
+from urlpulse.lists.table import SAMPLE_ROWS, Cells, Table, before_comment, is_comment
 from urlpulse.model.errors import BadInput
 from urlpulse.model.url import MAX_URL_LENGTH
 
 _SEPARATORS = "\t;,|"
 _EXCEL_HINT = re.compile(r'(?i)"?sep=(.)"?\n')
-_COMMENT_AFTER = re.compile(r"\s(#|// )")
 _BULLET = re.compile(r"^(?:[-*•]|[0-9]{1,7}[.)])\s+")
 _NEXT_URL = re.compile(r"(?i)[,;]?\s{1,200}(?=https?://)")
 
 
 def read_delimited(text: Text, reading: Reading) -> Findings:
-    sample = [line for line in map(_uncommented, islice(text.lines(), 50 * SAMPLE_ROWS)) if line]
+    sample = [line for line in map(_as_sample, islice(text.lines(), 50 * SAMPLE_ROWS)) if line]
     del sample[SAMPLE_ROWS:]
     if reading.format == "text":
         separator = None
@@ -43,8 +42,15 @@ def read_delimited(text: Text, reading: Reading) -> Findings:
 def _uncommented(line: str) -> str:
     line = tidy(line)
     if "#" in line or "// " in line:
-        return "" if is_comment(line) else _COMMENT_AFTER.split(line, maxsplit=1)[0].rstrip()
+        return "" if is_comment(line) else before_comment(line)
     return line
+
+
+def _as_sample(line: str) -> str:
+    """Only after a URL is # sure to start a comment: in `Shop #2,b.example` it is part of a name."""
+    bare, whole = _uncommented(line), tidy(line)
+    is_in_a_cell = bare and bare != whole and not any(map(is_url, re.split(rf"[\s{_SEPARATORS}]", bare)))
+    return whole if is_in_a_cell else bare
 
 
 def _find_separator(sample: list[str], *, sure: bool) -> str | None:
@@ -74,7 +80,7 @@ def _split(line: str, separator: str) -> list[str]:
 def _lines(text: Text) -> Findings:
     at_top = True
     for number, line in enumerate(text.lines(), 1):
-        line = _uncommented(line)
+        line = _uncommented(line).rstrip(",;")
         if not line or (at_top and not is_url(line) and only_names_url(line)):
             continue
         at_top = at_top and not is_url(line)

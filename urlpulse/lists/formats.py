@@ -98,11 +98,19 @@ def _syntax(lines: list[str], is_whole: bool) -> str:
         whole = [line for line in lines if re.fullmatch(r"\{.*\},?|\[.*\]", line.strip())]
         is_record = first not in ("{", "[") and not first.endswith(("[", "{")) and not first.startswith("[{")
         return "jsonl" if len(lines) > 1 and is_record and 2 * len(whole) >= len(lines) else "json"
+    if _is_indented_text(lines):
+        return "text"
     # The last line may have been cut off. Unless it is a URL, it does not count against YAML.
     is_cut = len(lines) > 1 and (not is_whole or not is_url(lines[-1]))
     lines = lines[:-1] if is_cut else lines
     at_margin = any(not line[0].isspace() for line in lines) or first.startswith("- ")
     return "yaml" if at_margin and _YAML_LINE.match(first) and all(map(_YAML_LINE.match, lines)) else "text"
+
+
+def _is_indented_text(lines: list[str]) -> bool:
+    """URLs under headings that end in a colon. YAML would join them into one value."""
+    rest = [line.strip() for line in lines if not line.endswith(":")]
+    return len(rest) > len(lines) - len(rest) and all(" " not in line and is_url(line) for line in rest)
 
 
 def _read_parsed(document: Any, reading: Reading) -> Findings:

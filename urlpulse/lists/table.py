@@ -28,6 +28,8 @@ SAMPLE_ROWS = 200
 Cells = tuple[str, list[str]]  # where, and the row's cells
 
 _THOUSANDS = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{2}0")  # 1.800 is half an hour in much of Europe
+_COMMENT_AFTER = re.compile(r"\s(#|// )")
+_NUMBERED = re.compile(r"#[0-9]+( |$)")
 _LIST_OPTIONS = (
     "tags",
     "headers",
@@ -68,8 +70,12 @@ class Table:
         order = sorted(meanings.items(), key=lambda item: "_".join(words(self._names[item[0]])) == item[1][0])
         for where, cells in chain(self._sample, self._rest):
             if is_comment(cells[0]) or cells == self._header:
+                if _NUMBERED.match(cells[0]) and any(map(is_url, cells[1:])):
+                    yield Remark(where, "starts with #, so it was taken for a comment")
                 continue
-            url = unwrap(cells[url_at]) if url_at < len(cells) else ""
+            url = unwrap(before_comment(cells[url_at])) if url_at < len(cells) else ""
+            if url_at + 1 == len(self._header) and "?" in url and any(cells[url_at + 1 :]):
+                yield Remark(where, "has more cells than the header; if they belong to the URL, quote it")
             given: dict[str, Any] = {"url": url}
             fault = None if url else "has no URL"
             for index, (option, unit) in order:
@@ -93,6 +99,10 @@ class Table:
 
 def is_comment(text: str) -> bool:
     return text.startswith(("#", "// ")) and not text.startswith(("#N/A", "#REF!", "#VALUE!", "#NAME?"))
+
+
+def before_comment(text: str) -> str:
+    return _COMMENT_AFTER.split(text, maxsplit=1)[0].rstrip() if "#" in text or "// " in text else text
 
 
 def _filled(rows: Iterator[Cells]) -> Iterator[Cells]:
