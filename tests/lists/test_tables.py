@@ -218,3 +218,22 @@ def test_a_row_that_may_have_been_misread_is_named():
         "line 2: starts with #, so it was taken for a comment",
         "line 4: has more cells than the header; if they belong to the URL, quote it",
     ]
+
+
+@pytest.mark.parametrize(
+    "content", ["url,site\na.example,b.example\n", '[{"url": "a.example", "site": "b.example"}]']
+)
+def test_the_column_named_url_wins_and_its_rival_is_named(content):
+    found = read(content)
+    assert found.urls == ["https://a.example"]
+    assert found.warnings[0].endswith("there are URLs in 'site' too; --column chooses")
+    assert "--column" not in str(read(content, column="url").warnings)
+
+
+def test_a_column_named_url_that_holds_none_does_not_win():
+    assert read("url,site\nyes,a.example\n").urls == ["https://a.example"]
+
+
+def test_urls_are_found_below_many_blank_cells():
+    found = read("name,Website\n" + "Printer,\n" * 300 + "Shop,a.example\n")
+    assert (found.urls, found.notes.skipped_count) == (["https://a.example"], 300)

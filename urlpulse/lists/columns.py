@@ -40,6 +40,7 @@ _UNITS = {
     **dict.fromkeys(("h", "hour", "hours"), "h"),
     **dict.fromkeys(("d", "day", "days"), "d"),
 }
+_LONG_SAMPLE = 100
 _WRAPPED = re.compile(r"""<(.+)>|"(.+)"|'(.+)'|“(.+)”|`(.+)`|\[[^\]]*\]\((.+)\)""")
 
 
@@ -84,14 +85,16 @@ def choose_url_column(samples: Mapping[str, Sequence[Any]], wanted: str | None) 
     """The name of the column that holds the URLs, given each one's first values."""
     if wanted is not None:
         return _named(list(samples), wanted)
+    found = _with_urls(samples)
     for name in samples:
-        if words(name) == ["url"] and any(samples[name]):
+        if words(name) == ["url"] and (name in found or (not found and any(samples[name]))):
             return name
-    found = {}
-    for name, values in samples.items():
-        urls = [unwrap(tidy(value)) for value in values if is_url(value)]
-        if urls and (names_url(name) or 2 * len(urls) >= sum(1 for value in values if value)):
-            found[name] = urls
+    if not found:  # a sorted list may start with more blank cells than were sampled
+        found = {
+            name: []
+            for name, values in samples.items()
+            if only_names_url(name) and len(values) >= _LONG_SAMPLE and not any(values)
+        }
     names = list(found)
     for is_likelier in (
         lambda name: not option_named(name) or option_named(name) == ("url", ""),
@@ -103,6 +106,23 @@ def choose_url_column(samples: Mapping[str, Sequence[Any]], wanted: str | None) 
     if len(names) > 1:
         raise BadInput(f"has URLs in more than one column ({listed(names)}); choose one with --column")
     return names[0] if names else None
+
+
+def rivals_remark(samples: Mapping[str, Sequence[Any]], chosen: str) -> str | None:
+    """For when `chosen` won by its name alone."""
+    rivals = [name for name in _with_urls(samples) if name != chosen and not option_named(name)]
+    if words(chosen) != ["url"] or not rivals:
+        return None
+    return f"'{chosen}' was read, but there are URLs in {listed(rivals)} too; --column chooses"
+
+
+def _with_urls(samples: Mapping[str, Sequence[Any]]) -> dict[str, list[str]]:
+    found = {}
+    for name, values in samples.items():
+        urls = [unwrap(tidy(value)) for value in values if is_url(value)]
+        if urls and (names_url(name) or 2 * len(urls) >= sum(1 for value in values if value)):
+            found[name] = urls
+    return found
 
 
 def _named(names: list[str], wanted: str) -> str:

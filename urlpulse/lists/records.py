@@ -12,6 +12,7 @@ from urlpulse.lists.columns import (
     listed,
     option_named,
     put,
+    rivals_remark,
     words,
 )
 from urlpulse.lists.decoding import Text, tidy
@@ -52,6 +53,8 @@ def read_records(items: Iterable[tuple[str, Any]], column: str | None) -> Findin
         for key, value in islice(item.items(), MAX_COLUMNS) if isinstance(item, dict) else ():
             samples.setdefault(key, []).append(value)
     url_key = (choose_url_column(samples, column) if samples else None) or "url"
+    if column is None and (remark := rivals_remark(samples, url_key)):
+        yield Remark(sample[0][0], remark)
     unused: dict[str, str] = {}
     for where, item in chain(sample, rest):
         if isinstance(item, dict):

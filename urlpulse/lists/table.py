@@ -15,6 +15,7 @@ from urlpulse.lists.columns import (
     names_url,
     option_named,
     put,
+    rivals_remark,
     unwrap,
     words,
 )
@@ -55,6 +56,7 @@ class Table:
             for index, name in enumerate(self._names)
         }
         self.url_column = choose_url_column(self._samples, column) if body else None
+        self._is_guess = column is None
 
     def findings(self) -> Findings:
         if self.url_column is None:
@@ -90,6 +92,8 @@ class Table:
         for where, cells in self._above:
             if not is_comment(cells[0]) and any(map(is_url, cells)):
                 yield Remark(where, "stands above the header, and was not read")
+        if self._is_guess and (remark := rivals_remark(self._samples, self.url_column or "")):
+            yield Remark(self._where, remark)
         unused = [n for at, n in enumerate(self._names) if at not in used and any(self._samples[n])]
         if unused and self._header:
             yield Remark(self._where, f"columns that name no option were not read: {listed(unused)}")
