@@ -145,7 +145,10 @@ def workbook(**sheets):
     for title, rows in sheets.items():
         sheet = book.create_sheet(title)
         for row in rows:
-            sheet.append(row)
+            sheet.append([cell[0] if isinstance(cell, tuple) else cell for cell in row])
+            for at, cell in enumerate(row, 1):
+                if isinstance(cell, tuple):  # text, and where it links to
+                    sheet.cell(sheet.max_row, at).hyperlink = cell[1]
     book.save(saved := io.BytesIO())
     return saved.getvalue()
 
@@ -159,6 +162,15 @@ def test_a_workbook_is_read_from_its_first_sheet_with_urls():
     assert read(book, sheet="old").urls == ["https://c.example"]
     with pytest.raises(BadInput, match="half written"):
         read(book[: len(book) // 2])
+
+
+@pytest.mark.parametrize("header", ["Link", "URL"])
+def test_a_link_gives_its_target_unless_its_text_is_a_url(header):
+    shop = ["Shop", ("Open", "https://a.example/")]
+    blog = [("Blog", "https://cmdb.example/2"), ("b.example", "https://old.example/")]
+    expected = [{"url": "https://a.example/", "name": "Shop"}, {"url": "https://b.example", "name": "Blog"}]
+    assert read(workbook(Sites=[["Name", header], shop])).options == expected[:1]
+    assert read(workbook(Sites=[["Name", header], shop, blog])).options == expected
 
 
 records = st.lists(

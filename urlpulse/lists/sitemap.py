@@ -22,7 +22,7 @@ class _Sitemap:
         self.parser.StartElementHandler = self._start
         self.parser.EndElementHandler = self._end
         self.parser.CharacterDataHandler = self._characters
-        self.parser.EntityDeclHandler = self._entity
+        self.parser.EntityDeclHandler = refuse_entity
 
     def _start(self, name: str, _attributes: dict[str, str]) -> None:
         self._path.append(name.rpartition(":")[2].lower())
@@ -43,8 +43,9 @@ class _Sitemap:
             self.found.append(Link(tidy(self._text)))
         self._path.pop()
 
-    def _entity(self, *_declaration: Any) -> None:
-        raise BadInput("declares XML entities, which are not read")
+
+def refuse_entity(*_declaration: Any) -> None:
+    raise BadInput("declares XML entities, which are not read")
 
 
 def read_sitemap(text: Text) -> Findings:

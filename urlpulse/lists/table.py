@@ -58,10 +58,14 @@ class Table:
         self.url_column = choose_url_column(self._samples, column) if body else None
         self._is_guess = column is None
 
+    @property
+    def url_at(self) -> int:
+        return self._names.index(self.url_column or "")
+
     def findings(self) -> Findings:
         if self.url_column is None:
             return
-        url_at = self._names.index(self.url_column)
+        url_at = self.url_at
         meanings = {
             index: meaning
             for index, name in enumerate(self._names)
