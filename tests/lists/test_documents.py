@@ -61,9 +61,23 @@ def test_a_misspelt_key_is_named():
     assert "'intervall'" in read('[{"url": "a.example", "intervall": 5}]').warnings[0]
 
 
-def test_masked_secrets_do_not_replace_real_ones():
-    found = read('[{"id": "a", "url": "a.example", "state": "up", "headers": {"Key": "***"}}]')
+@pytest.mark.parametrize(
+    "content",
+    [
+        '[{"id": "a", "url": "a.example", "headers": {"Key": "***"}}]',
+        '[{"id": "a", "url": "a.example", "body": "***"}]',
+        '[{"id": "a", "url": "a.example", "proxy": "http://***@b.example:3128"}]',
+        "id,url\na,https://ann:***@a.example\n",
+    ],
+)
+def test_masked_secrets_do_not_replace_real_ones(content):
+    found = read(content)
     assert (found.options, found.kept) == ([], ["a"])
+    assert "masked" in found.skipped[0]
+
+
+def test_stars_elsewhere_are_no_mask():
+    assert read("https://a.example/***@x\n").urls == ["https://a.example/***@x"]
 
 
 def test_a_bad_line_among_json_lines_is_skipped():

@@ -14,8 +14,8 @@ from urlpulse.lists.rows import Findings, Link, Reading, Remark, Row, Skip
 from urlpulse.model.errors import BadInput
 from urlpulse.model.monitor import Options, monitor_id
 from urlpulse.model.options import check_together, parse_options
-from urlpulse.model.text import printable
-from urlpulse.model.url import complete_url
+from urlpulse.model.text import MASK, printable
+from urlpulse.model.url import complete_url, split_url
 
 EXPORT_KEYS = ("definition", "history")
 
@@ -97,6 +97,8 @@ def _entry(row: Row, reading: Reading, notes: Notes) -> Entry:
         if "definition" in exported:
             exported["definition"] = _definition(exported["definition"], reading.local)
     options = _parse(given, reading.local)
+    if _is_masked(options):
+        raise BadInput("has its secrets masked, as `list` and the API show them; use `export`")
     if reading.defaults or None in options.values():
         options = {**reading.defaults, **{n: value for n, value in options.items() if value is not None}}
     if not options.keys() <= _INDEPENDENT:
@@ -105,6 +107,13 @@ def _entry(row: Row, reading: Reading, notes: Notes) -> Entry:
     options.pop("id", None)
     notes.names_files |= "ca_file" in options or "client_cert" in options
     return Entry(entry_id, row.where, options, exported)
+
+
+def _is_masked(options: Options) -> bool:
+    for url in (options.get("url"), options.get("proxy")):
+        if url and MASK in url and (split_url(url).login or "").endswith(MASK):
+            return True
+    return options.get("body") == MASK or MASK in (options.get("headers") or {}).values()
 
 
 def _parse(given: dict[str, Any], local: bool) -> Options:

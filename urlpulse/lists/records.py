@@ -22,7 +22,7 @@ from urlpulse.lists.limits import MAX_COLUMNS
 from urlpulse.lists.rows import Findings, Remark, Row, Skip
 from urlpulse.lists.table import SAMPLE_ROWS, Table, is_comment
 from urlpulse.model.errors import BadInput
-from urlpulse.model.text import MASK, is_printable
+from urlpulse.model.text import is_printable
 
 
 def json_lines(text: Text) -> Iterator[tuple[str, Any]]:
@@ -76,7 +76,7 @@ def _cells(item: Any) -> list[str]:
     return ["" if value is None else str(value) for value in (item if isinstance(item, list) else [item])]
 
 
-def _record(where: str, item: dict[str, Any], url_key: str, unused: dict[str, str]) -> Row | Skip:
+def _record(where: str, item: dict[str, Any], url_key: str, unused: dict[str, str]) -> Row:
     given: dict[str, Any] = {}
     url = item.get(url_key)
     for key, value in item.items():
@@ -98,9 +98,6 @@ def _record(where: str, item: dict[str, Any], url_key: str, unused: dict[str, st
             put(given, *meaning, value)
     if not url:
         return Row(where, given, "has no URL")
-    if "state" in item and MASK in str([url, *map(item.get, ("headers", "body", "proxy"))]):
-        why = "has its secrets masked, as `list` shows them; use `export`"
-        return Skip(where, why, item["id"] if isinstance(item.get("id"), str) else None)
     given["url"] = url.strip() if isinstance(url, str) else url
     return Row(where, given)
 
