@@ -14,4 +14,5 @@ class Tidied(NamedTuple):
 
 async def tidy(store: Store, shard: int) -> Tidied:
     more, corrupt = await store.run("tidy", shard, BATCH)
+    more |= await store.run("rewind", shard, 5 * BATCH)
     return Tidied(bool(more), [each.decode(errors="replace") for each in corrupt])

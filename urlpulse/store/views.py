@@ -132,8 +132,8 @@ async def _reporters(store: Store, shard: int, numbers: set[int]) -> dict[int, b
 
 def _fill_state(view: MonitorView, live: layout.Live, now_ms: int) -> None:
     view.state, view.since = STATES[min(live.state, len(STATES) - 1)], live.since / 1000
-    if view.state in ("up", "pending") and now_ms > live.stale_at:
-        view.state, view.since = "stale", live.stale_at / 1000
+    if view.state in ("up", "pending") and (now_ms > live.stale_at or live.flags & layout.STALE):
+        view.state, view.since = "stale", min(live.stale_at, now_ms) / 1000
     view.flapping = bool(live.flags & layout.FLAPPING)
     view.stale_alert = bool(live.flags & layout.STALE_TOLD)
     view.alert_id = incident_id(view.monitor.id, int(live.alert)) if live.alert else None

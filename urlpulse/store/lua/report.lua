@@ -71,7 +71,7 @@ local function judge(m, r)
     if m.streak >= needed then change_state(m, r, verdict) end
   end
   m.avoid = m.streak > 0 and verdict == DOWN and m.failer or 0
-  m.verdict_at, m.stale = max(m.verdict_at, r.at), false
+  m.verdict_at, m.stale = r.at, false
   if m.streak == 0 then settle(m, r.at) end
   if m.held and not r.quiet and verdict == DOWN then
     m.held = false
@@ -144,7 +144,7 @@ for position, row in ipairs(rows) do
   local current = task and #task >= TASK_SIZE and struct.unpack('<d', task) == row[2] and not seen[id]
   local m = current and decode_live(id, lives[position])
   if m then
-    local r = {at = row[3], says = row[4], reason = row[5], outcome = row[6], latency = row[7], last = row[8],
+    local r = {at = min(row[3], now), says = row[4], reason = row[5], outcome = row[6], latency = row[7], last = row[8],
       address = row[9], cert_at = row[10], cert_stage = row[11], quiet_from = row[12], quiet_until = row[13],
       detail = row[14], failure = row[15], quiet = row[13] and row[13] > row[3]}
     local old_rank = rank_of(m)

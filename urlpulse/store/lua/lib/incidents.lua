@@ -33,6 +33,7 @@ local function update_incident(m, ended)
   local lines = incident_lines(m.id)
   local start, rest = string.match(lines[1] or '', '^(%d+)\t0\t%d(.*)')
   if not start then return end
+  if ended > 0 then ended = max(ended, tonumber(start)) end  -- the time may have been set back
   lines[1] = start .. '\t' .. digits(ended) .. (m.held and '\t1' or '\t0') .. rest
   keep_incidents(m.id, lines, INCIDENTS_KEPT)
   if ended > 0 then redis.call('ZADD', K.timeline, digits(ended), m.id .. ' ' .. start) end
