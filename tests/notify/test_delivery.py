@@ -8,15 +8,17 @@ from standardwebhooks import Webhook
 
 from tests.support.notifier import Notifier, add_sites, check_now
 from tests.support.receiver import Receiver
-from tests.support.redis_server import reserve_port
+from tests.support.redis_server import RedisServer, reserve_port
+from tests.support.topologies import Cluster
 from tests.support.waiting import eventually
 from tests.support.world import World
 from urlpulse.model.errors import Refused
 from urlpulse.model.times import DAY, HOUR
 from urlpulse.notify.channel import parse_retry_after
+from urlpulse.settings import load_settings
 from urlpulse.store import events, monitors
 from urlpulse.store.channels import LEASE, list_channels, remove_channel
-from urlpulse.store.store import Store
+from urlpulse.store.store import Store, open_store
 
 SECRET = "whsec_" + base64.b64encode(b"0123456789abcdefghijklmn").decode()
 
@@ -117,15 +119,12 @@ async def test_a_notifier_that_was_frozen_cannot_undo_its_successors_work(world,
     assert receiver.types == ["down", "up"]
 
 
-async def test_a_new_channel_starts_from_now(world, notifier, receiver):
+async def test_a_new_channel_starts_from_now(world, urlpulse, receiver):
     old, new = await add_sites(world, 2)
     await check_now(world, [old], "status")
-    await world.go_to(time.time() + 0.01)
-    one = Notifier(world, receiver.webhook)
-    one.courier._started = time.monotonic() + 0.5  # this world's time stands still while the real one runs
-    await one.work()
+    urlpulse.start("--role", "notifier", "--notify", receiver.webhook)
     await check_now(world, [new], "status")
-    await one.work()
+    await eventually(lambda: receiver.events)
     assert [event["monitor"]["id"] for event in receiver.events] == [new]
 
 
@@ -169,6 +168,33 @@ async def test_every_shards_events_arrive_in_order(store, receiver):
     for each in ids:
         assert [event["type"] for event in heard if event["monitor"]["id"] == each] == ["down", "up"]
     assert max(len(body["events"]) for body in receiver.taken) == 100
+
+
+async def test_delivery_works_on_a_cluster(tmp_path, receiver):
+    with Cluster(tmp_path) as cluster:
+        async with open_store(load_settings(redis_url=cluster.url, shards=3)) as store:
+            world = await World.around(store, time.time() - 1)
+            one = await Notifier(world, receiver.webhook).work()
+            await check_now(world, await add_sites(world, 20), "status")
+            await one.work()
+            await world.go_to(time.time() + 61)
+            await Notifier(world, receiver.webhook).work()  # reviews the open alerts
+            await events.trim(store)
+            assert receiver.types == ["down"] * 20
+            assert await stream_length(world) == 0
+
+
+async def test_a_full_redis_still_gives_up_its_events(tmp_path, receiver):
+    with RedisServer(tmp_path) as redis:
+        async with open_store(load_settings(redis_url=redis.url)) as store:
+            world = await World.around(store, time.time() - 1)
+            one = await Notifier(world, receiver.webhook).work()
+            await check_now(world, await add_sites(world, 3), "status")
+            await world.go_to(time.time() + 61)
+            redis.cli("CONFIG", "SET", "maxmemory", 1)
+            await one.work()
+            await events.trim(store)
+            assert (receiver.types, await stream_length(world)) == (["down"] * 3, 0)
 
 
 async def test_events_lost_to_the_cap_are_counted_and_their_alerts_closed(world, notifier, receiver):

@@ -45,6 +45,21 @@ async def test_a_thousand_failures_over_a_minute_make_few_messages(world, notifi
     assert receiver.taken[-1]["title"].startswith("Up: "), "the storm is over"
 
 
+async def test_a_trickle_does_not_keep_a_storm_going(world, notifier, receiver):
+    one = await notifier(f"json://{receiver.address}/")
+    ids = await add_sites(world, 30, interval="1h")
+    await check_now(world, ids[:20], "status")
+    await one.work()
+    at_once = []
+    for each in ids[20:]:
+        await one.work_after(16)
+        before = len(receiver.taken)
+        await check_now(world, [each], "status")
+        await one.work()
+        at_once.append(len(receiver.taken) > before)
+    assert at_once == [False] * 5 + [True] * 5
+
+
 async def test_a_waiting_digest_outlives_its_notifier(world, notifier, receiver):
     channel = f"json://{receiver.address}/"
     one = await notifier(channel)

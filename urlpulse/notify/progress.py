@@ -12,6 +12,8 @@ from urlpulse.notify.digest import Digest
 from urlpulse.store.events import Position
 
 AT_ONCE = 5  # so many messages may go within one --group-interval, and the next starts a storm
+# A large fleet always has some failure, and a storm that waited for none would hide new ones for ever.
+THIN_DIGESTS = 2  # so many in a row, each of fewer than AT_ONCE events, end a storm
 
 Record = dict[str, Any]
 
@@ -32,11 +34,12 @@ class Pace:
     storm: str | None = None  # its id, while there is one
     digest: Digest = field(default_factory=Digest)
     digest_at: float = 0
+    thin_digests: int = 0
 
     def allows(self, event: Event, now: float, interval: float) -> bool:
         """Whether the event may go at once. If not, a storm is on."""
-        if self.storm and not self.digest.count and now >= self.digest_at:
-            self.storm = None
+        if not self.digest.count and (now >= self.digest_at or self.thin_digests >= THIN_DIGESTS):
+            self.storm, self.thin_digests = None, 0
         if self.storm:
             return False
         self.sent_at = [moment for moment in self.sent_at if moment > now - interval]
@@ -48,6 +51,7 @@ class Pace:
 
     def take_digest(self, now: float, interval: float) -> Digest:
         digest, self.digest, self.digest_at = self.digest, Digest(), now + interval
+        self.thin_digests = self.thin_digests + 1 if digest.count < AT_ONCE else 0
         return digest
 
 
