@@ -76,6 +76,11 @@ def test_masked_secrets_do_not_replace_real_ones(content):
     assert "masked" in found.skipped[0]
 
 
+def test_a_shown_variable_does_not_replace_its_value():
+    found = read('[{"id": "a", "url": "https://a.example/${KEY}", "state": "up", "sources": []}]')
+    assert (found.options, found.kept) == ([], ["a"])
+
+
 def test_stars_elsewhere_are_no_mask():
     assert read("https://a.example/***@x\n").urls == ["https://a.example/***@x"]
 

@@ -1,5 +1,6 @@
 """Lists of URLs or of objects, from JSON, JSON Lines or YAML."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
@@ -23,6 +24,8 @@ from urlpulse.lists.rows import Findings, Remark, Row, Skip
 from urlpulse.lists.table import SAMPLE_ROWS, Table, is_comment
 from urlpulse.model.errors import BadInput
 from urlpulse.model.text import is_printable
+
+_VARIABLE = re.compile(r"\$[{A-Z_]")
 
 
 def json_lines(text: Text) -> Iterator[tuple[str, Any]]:
@@ -99,6 +102,8 @@ def _record(where: str, item: dict[str, Any], url_key: str, unused: dict[str, st
     if not url:
         return Row(where, given, "has no URL")
     given["url"] = url.strip() if isinstance(url, str) else url
+    if "state" in item and "sources" in item and _VARIABLE.search(str(url)):
+        return Row(where, given, "has a variable in place of its value, as `list` shows it; use `export`")
     return Row(where, given)
 
 
