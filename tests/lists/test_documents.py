@@ -85,6 +85,11 @@ def test_stars_elsewhere_are_no_mask():
     assert read("https://a.example/***@x\n").urls == ["https://a.example/***@x"]
 
 
+def test_json_lines_may_have_the_slips_that_json_may():
+    found = read('{"url": "a.example", "interval": NaN}\n{"url": "b.example",}\n')
+    assert (found.urls, found.skipped) == (BOTH, [])
+
+
 def test_a_bad_line_among_json_lines_is_skipped():
     found = read('{"url": "a.example"}\n{"url": \n7\n{"url": "b.example"}\n')
     assert (found.urls, len(found.skipped)) == (BOTH, 2)

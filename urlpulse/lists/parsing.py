@@ -43,11 +43,15 @@ def load_json(text: Text) -> Any:
         whole = text.head(_MENDABLE)
     if len(whole) == _MENDABLE:
         raise BadInput("is not valid JSON, or is half written")
-    whole = _JSON_SLIP.sub(lambda found: found["text"] or ("null" if found["nan"] else ""), whole)
+    whole = without_slips(whole)
     try:
         return _build_json(whole[start : start + 65536] for start in range(0, len(whole), 65536))
     except (ijson.JSONError, UnicodeError):
         raise BadInput(f"is not valid JSON, or is half written{_json_fault(whole)}") from None
+
+
+def without_slips(json: str) -> str:
+    return _JSON_SLIP.sub(lambda found: found["text"] or ("null" if found["nan"] else ""), json)
 
 
 def _build_json(chunks: Iterator[str]) -> Any:

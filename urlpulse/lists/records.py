@@ -20,6 +20,7 @@ from urlpulse.lists.decoding import Text, tidy
 from urlpulse.lists.document import Items, items_of, plain
 from urlpulse.lists.entries import EXPORT_KEYS
 from urlpulse.lists.limits import MAX_COLUMNS
+from urlpulse.lists.parsing import without_slips
 from urlpulse.lists.rows import Findings, Remark, Row, Skip
 from urlpulse.lists.table import SAMPLE_ROWS, Table, is_comment
 from urlpulse.model.errors import BadInput
@@ -36,12 +37,19 @@ def json_lines(text: Text) -> Iterator[tuple[str, Any]]:
             continue
         where, broken = f"line {number}", None
         try:
-            yield where, orjson.loads(line.removesuffix(","))
+            yield where, _load_line(line.removesuffix(","))
         except orjson.JSONDecodeError:
             broken = where
             yield where, Skip(where, "is not valid JSON")
     if broken:
         raise BadInput(f"is half written: {broken}, the last, is not valid JSON")
+
+
+def _load_line(line: str) -> Any:
+    try:
+        return orjson.loads(line)
+    except orjson.JSONDecodeError:
+        return orjson.loads(without_slips(line))
 
 
 def read_records(items: Iterable[tuple[str, Any]], column: str | None) -> Findings:
