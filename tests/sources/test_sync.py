@@ -1,8 +1,10 @@
 import asyncio
+import sys
 
 import pytest
 
 from tests.support.lists import lines, stored, urls
+from urlpulse.lists.location import Location
 from urlpulse.model.errors import BadInput, NotFound, Refused
 from urlpulse.sources import ListRequest, remove_source, sync_list
 from urlpulse.store import monitors, sources
@@ -105,6 +107,20 @@ async def test_a_list_without_a_last_line_end_is_whole(store, sync):
     await sync(lines("first", "second", "third"))
     await sync(lines("first").strip())
     assert list(await stored(store)) == ["first"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells whether a file has a writer")
+async def test_a_file_whose_writer_paused_between_rows_removes_nothing(store, settings, sync, tmp_path):
+    await sync(lines("a", "b"))
+    request = ListRequest(Location(str(tmp_path / "urls")))
+    with (tmp_path / "urls").open("w") as file:
+        file.write(lines("a"))
+        file.flush()
+        with pytest.raises(Refused, match="still being written"):
+            await sync_list(store, settings, "list", request)
+        assert sorted(await stored(store)) == ["a", "b"]
+    await sync_list(store, settings, "list", request)
+    assert list(await stored(store)) == ["a"]
 
 
 async def test_syncs_of_one_source_do_not_mix(store, sync):

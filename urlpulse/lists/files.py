@@ -18,6 +18,7 @@ from urlpulse.lists.location import STANDARD_INPUT
 from urlpulse.model.errors import BadInput
 
 LIVE_DATABASE_SECONDS = 10
+WRITER_PATIENCE = 60  # some programs never close their file
 
 
 async def open_list(path: str) -> tuple[IO[bytes], bool]:
@@ -78,6 +79,16 @@ def written(file: IO[bytes]) -> tuple[int, int] | None:
     """Differs after a write to this open file. None for a database, which is safe to read while written."""
     status = os.fstat(file.fileno())
     return None if os.pread(file.fileno(), 7, 0) == b"SQLite " else (status.st_size, status.st_mtime_ns)
+
+
+def is_being_written(path: str) -> bool:
+    """Whether it is a file that was written lately, and whose writer has not closed it."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return False
+    is_fresh = time.time() < status.st_mtime + WRITER_PATIENCE
+    return path != STANDARD_INPUT and stat.S_ISREG(status.st_mode) and is_fresh and has_writer(path)
 
 
 def has_writer(path: str) -> bool:

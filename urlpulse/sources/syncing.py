@@ -8,9 +8,10 @@ from contextlib import asynccontextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
 
+from urlpulse.lists import files
 from urlpulse.lists.entries import Entry
 from urlpulse.lists.listing import Listing
-from urlpulse.lists.location import check_source_name
+from urlpulse.lists.location import Location, check_source_name
 from urlpulse.model.definition import Definition
 from urlpulse.model.errors import BadInput, NotFound, Refused, StoreUnavailable
 from urlpulse.model.monitor import Options
@@ -47,9 +48,14 @@ async def sync_list(
     """A refusal becomes the source's trouble, so that a sync which fails in a nightly job is noticed."""
     check_source_name(name)
     request = replace(request, defaults={**source_defaults(settings), **request.defaults})
+    given = request.list
+    path = given.target if isinstance(given, Location) and not given.is_url else None
+    # Asked before reading: a writer that finishes afterwards has left us only the start.
+    has_writer = path is not None and await asyncio.to_thread(files.is_being_written, path)
     try:
         with await load(request, settings, progress) as listing:
             sync = Sync(store, name, listing, None if force else settings.max_remove, progress)
+            sync.has_writer = has_writer
             if strict:
                 refuse_skipped(listing.notes)
                 refuse_skipped((await sync.run(dry_run=True)).notes)
@@ -160,7 +166,7 @@ class Sync:
         if self.max_remove is None:
             return
         if self.has_writer and (lacking or notes.open_end):
-            raise Unfinished("the list is still being written")
+            raise Unfinished("nothing was changed: the list is still being written")
         removal = f"it would remove {len(lacking):,} of the {counted(members, 'monitor')} of {self.name}"
         if len(lacking) > max(ALWAYS_REMOVABLE, members * self.max_remove + 1e-6):
             why = f"{removal}, more than --max-remove {self.max_remove * 100:g}%"

@@ -21,7 +21,6 @@ from urlpulse.store import ring
 from urlpulse.store.store import Store
 
 SETTLE_SECONDS = 0.25  # a file is read once it has been left alone this long
-WRITER_PATIENCE = 60  # some programs never close their file
 RETRY_SECONDS = 30  # for an unchanged list that could not be read: the cause may have lain elsewhere
 
 
@@ -90,7 +89,7 @@ class FileWatch:
         return await asyncio.to_thread(self._may_be_unfinished)
 
     def _may_be_unfinished(self) -> bool:
-        if time.monotonic() < self._read_at + WRITER_PATIENCE and files.has_writer(self._path):
+        if time.monotonic() < self._read_at + files.WRITER_PATIENCE and files.has_writer(self._path):
             return True
         try:
             now = files.signature(self._path)
