@@ -6,12 +6,16 @@ import json
 import random
 import sys
 import zlib
+from contextlib import closing
 
 import brotli
 import pytest
 
 from tests.support.scripted_site import CHUNKED, chunk, reply
+from urlpulse.model.url import split_url
+from urlpulse.probe import tcp
 from urlpulse.probe.spool import Budget, Spool
+from urlpulse.probe.trace import Hop
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -150,6 +154,28 @@ async def test_a_costly_pattern_holds_up_no_other_check(serve, check):
     assert (await check(site.url + "/short", expect_regex="b[ab]{900}c")).reason == "content"
     # Matching takes seconds. The timeout can end the check only if the loop keeps running meanwhile.
     assert (await check(site.url, expect_regex="a[ab]{900}c", timeout="500ms")).reason == "limit"
+
+
+async def test_a_socket_that_is_not_being_read_lets_the_loop_rest_and_can_be_read_later(serve, monkeypatch):
+    async def answer(request):
+        await request.send(b"one")
+        await more.wait()
+        await request.send(b"two")
+
+    more, wakes, on_readable = asyncio.Event(), [], tcp.Connection._on_readable
+    monkeypatch.setattr(tcp.Connection, "_on_readable", lambda self: wakes.append(on_readable(self)))
+    site = await serve(answer)
+    with closing(await tcp.connect([site.host], site.port, Hop(split_url(site.url), "GET"))) as connection:
+        await connection.send(b"GET / HTTP/1.1\r\n\r\n")
+        while not wakes:
+            await asyncio.sleep(0.001)
+        for _ in range(200):
+            await asyncio.sleep(0)
+        assert len(wakes) < 10
+        async with asyncio.timeout(20):
+            assert await connection.receive() == b"one"
+            asyncio.get_running_loop().call_later(0.02, more.set)
+            assert await connection.receive() == b"two"
 
 
 async def test_a_query_that_explodes_is_given_up(serve, check):

@@ -13,6 +13,7 @@ from urlpulse.probe.trace import Hop
 READ_SIZE = 64 * 1024
 
 _HEAD_START = 0.25  # before the next address joins the race (RFC 8305)
+_MOST_IDLE_WAKES = 4
 _NO_ROUTE = (errno.ENETUNREACH, errno.ENETDOWN, errno.EAFNOSUPPORT)
 _LOCAL_TROUBLE = {
     errno.EMFILE: "this process is out of file descriptors",
@@ -44,13 +45,23 @@ class NoRoute(Failure):
 
 
 class Connection:
-    __slots__ = ("_fd", "_loop", "_may_have_failed", "_socket", "_waiter", "_writing", "address")
+    __slots__ = (
+        "_fd",
+        "_idle_wakes",
+        "_loop",
+        "_may_have_failed",
+        "_socket",
+        "_waiter",
+        "_writing",
+        "address",
+    )
 
     def __init__(self, address: str, port: int, waiter: asyncio.Future[None]) -> None:
         """Starts to connect. `waiter` is woken when that has succeeded or failed."""
         self.address = address
         self._loop = waiter.get_loop()
         self._waiter = waiter
+        self._idle_wakes = 0
         # uvloop reports a reset only once, perhaps along with data. After that, waiting would never end.
         self._may_have_failed = False
         self._socket = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
@@ -93,14 +104,13 @@ class Connection:
             await asyncio.sleep(0)  # other checks get their turn, however fast this server sends
         else:
             self._may_have_failed = True
-            self._waiter = self._loop.create_future()
-            await self._waiter
+            await self._readable()
         while True:
             try:
                 return self._socket.recv(READ_SIZE)
             except BlockingIOError:
-                self._waiter = self._loop.create_future()
-            await self._waiter
+                pass
+            await self._readable()
 
     def close(self) -> None:
         if self._writing:
@@ -108,14 +118,27 @@ class Connection:
         self._loop.remove_reader(self._fd)
         self._socket.close()
 
+    def _readable(self) -> asyncio.Future[None]:
+        if self._idle_wakes >= _MOST_IDLE_WAKES:
+            self._loop.add_reader(self._fd, self._on_readable)
+        self._idle_wakes = 0
+        self._waiter = self._loop.create_future()
+        return self._waiter
+
     def _on_writable(self) -> None:
         self._writing = False
-        self._loop.add_reader(self._fd, self._wake)
+        self._loop.add_reader(self._fd, self._on_readable)
         self._loop.remove_writer(self._fd)
-        self._wake()
-
-    def _wake(self) -> None:
         _wake(self._waiter)
+
+    def _on_readable(self) -> None:
+        if not self._waiter.done():
+            self._waiter.set_result(None)
+            return
+        # Watching stays on between reads, which is cheap. While a thread judges the body, it would spin.
+        self._idle_wakes += 1
+        if self._idle_wakes >= _MOST_IDLE_WAKES:
+            self._loop.remove_reader(self._fd)
 
 
 def _wake(waiter: asyncio.Future[None]) -> None:
