@@ -32,6 +32,7 @@ COMPRESSORS = [
     ("deflate", lambda data: zlib.compress(data, wbits=-15)),
     ("br", lambda data: brotli.compress(data, quality=1)),
     ("zstd", zstd.compress),
+    ("zstd", lambda data: zstd.compress(data[:3]) + zstd.compress(data[3:]) + b"\n"),
     ("gzip, br", lambda data: brotli.compress(gzip.compress(data), quality=1)),
 ]
 

@@ -15,6 +15,8 @@ from encodings.aliases import aliases
 from urlpulse.probe.failure import Failure
 
 _MAX_CODINGS = 4
+_MAX_PARTS = 256  # gzip members or Zstandard frames, one after the other
+_ZSTD_FRAME = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
 _SNIFFED = 8192
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8-sig",
@@ -109,7 +111,7 @@ def _zlib(data: bytes, limit: int, window: int) -> tuple[bytes, bytes]:
 
 def _gzip(data: bytes, limit: int) -> bytes:
     content, rest = _zlib(data, limit, 32 + zlib.MAX_WBITS)
-    for _ in range(256):  # members that follow the first
+    for _ in range(_MAX_PARTS):
         if not rest.startswith(b"\x1f\x8b") or len(content) >= limit:
             break
         more, rest = _zlib(rest, limit - len(content), 16 + zlib.MAX_WBITS)
@@ -139,10 +141,17 @@ def _zstd(data: bytes, limit: int) -> bytes:
     else:
         from backports import zstd
 
-    try:
-        return zstd.ZstdDecompressor().decompress(data, limit)
-    except zstd.ZstdError:
-        raise ValueError from None
+    content = b""
+    for _ in range(_MAX_PARTS):
+        decoder = zstd.ZstdDecompressor()
+        try:
+            content += decoder.decompress(data, limit - len(content))
+        except zstd.ZstdError:
+            raise ValueError from None
+        data = decoder.unused_data
+        if not _ZSTD_FRAME.match(data) or len(content) >= limit:
+            break
+    return content
 
 
 _INFLATERS: dict[str, Callable[[bytes, int], bytes]] = {
