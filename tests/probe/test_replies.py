@@ -7,7 +7,7 @@ import struct
 
 import pytest
 
-from tests.support.scripted_site import CHUNKED, chunk, reply
+from tests.support.scripted_site import CHUNKED, chunk, reply, server_context
 
 OK = b"HTTP/1.1 200 OK\r\n"
 TAIL = b"Content-Length: 5\r\n\r\nhello"
@@ -75,7 +75,8 @@ BROKEN = {
     "a page with no head": (b"<html>hello</html>", "not HTTP"),
     "no status": (b"HTTP/1.1 OK\r\n\r\n", "status line"),
     "four-digit status": (b"HTTP/1.1 2000 OK\r\n\r\n", "status line"),
-    "cut in a header": (OK + b"Content-Le", "middle of the reply's headers"),
+    "cut in the status line": (b"HTTP/1.1 200 O", "middle of the reply's headers"),
+    "cut in a header, after a length": (OK + b"Content-Length: 5\r\nServ", "before the end of the body"),
     "only 103": (b"HTTP/1.1 103 Early Hints\r\n\r\n", "without a reply"),
     "103 without end": (b"HTTP/1.1 103 Early Hints\r\n\r\n" * 20_000, "larger than"),
     "headers without end": (OK + b"X-A: b\r\n" * 50_000, "larger than"),
@@ -149,8 +150,12 @@ async def test_an_empty_reply_is_up_without_waiting_for_the_close(answer, serve,
     assert (await check((await serve(answer_and_stay)).url, reject_text="error")).reason == "ok"
 
 
-async def test_a_head_that_lacks_only_its_blank_line_is_up(serve, check):
-    assert (await check((await serve(OK + b"Server: tiny\r\n")).url)).reason == "ok"
+@pytest.mark.parametrize("end", [b"", b"\r", b"Content-Le", b"Content-Length: 5"])
+async def test_a_close_ends_the_head_on_plain_http_only_as_in_a_browser(end, serve, check, ca):
+    answer = OK + b"Server: tiny\r\n" + end
+    plain, secure = await serve(answer), await serve(answer, tls=server_context(ca.issue_cert("127.0.0.1")))
+    assert (await check(plain.url, expect_header="Server: tiny")).reason == "ok"
+    assert "middle of the reply's headers" in (await check(secure.url, insecure=True)).detail
 
 
 async def test_the_reply_after_103_is_the_one_judged(serve, check):

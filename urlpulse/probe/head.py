@@ -21,8 +21,11 @@ _STATUS_LINE = re.compile(rb"(?:HTTP(?:/[0-9.]*)?|ICY)[ \t]+([1-9][0-9]{2})(?![0
 _NAME = re.compile(rb"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 
 
-async def read_head(stream: Stream) -> tuple[RawResponseMessage, bytes]:
-    """The final reply's head, past any such as 103, and the bytes that came after it."""
+async def read_head(stream: Stream, *, may_be_cut: bool = False) -> tuple[RawResponseMessage, bytes]:
+    """The final reply's head, past any such as 103, and the bytes that came after it.
+
+    With `may_be_cut` a close ends the head, as it does for a browser on plain HTTP.
+    """
     data, searched, allowance = b"", 0, MAX_HEAD
     while True:
         if not searched and not data.startswith(b"HTTP/"):
@@ -44,8 +47,8 @@ async def read_head(stream: Stream) -> tuple[RawResponseMessage, bytes]:
             raise Failure("protocol", f"the server reset the connection {when}") from None
         if more:
             data += more
-        elif searched and data.endswith(b"\n"):
-            data += b"\r\n"  # only the blank line is missing
+        elif may_be_cut and searched and b"\n" in data:
+            data, searched = data[: data.rindex(b"\n")] + b"\n\r\n", 0  # half a line could mislead
         elif searched:
             raise Failure("protocol", "the server closed the connection in the middle of the reply's headers")
         else:

@@ -134,7 +134,7 @@ class Visit:
             relay = proxy if url.scheme == "http" else None
             cookies = self._cookies.header(url) if self._cookies else ""
             await stream.send(request.encode(monitor, shared.user_agent, cookies, relay))
-            reply = Reply(stream, request.method, *await read_head(stream))
+            reply = Reply(stream, request.method, *await read_head(stream, may_be_cut=context is None))
             if relay:
                 require_login_accepted(relay, reply.status)
             hop.status = reply.status
