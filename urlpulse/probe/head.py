@@ -62,7 +62,8 @@ async def read_head(stream: Stream, *, may_be_cut: bool = False) -> tuple[RawRes
 def parse_head(head: bytes) -> RawResponseMessage:
     """Ordinary heads pass aiohttp's strict C parser as they are; a sloppy one is tidied for it first."""
     try:
-        return _parse(head)
+        if b" :" not in head:  # the parser would keep the space in the name, and hide the header
+            return _parse(head)
     except (HttpProcessingError, ValueError):
         pass
     try:

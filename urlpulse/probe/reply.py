@@ -25,7 +25,7 @@ class Reply:
         self._stream = stream
         self._unread = rest
         self._chunks: _Chunks | None = None
-        if method == "HEAD" or self.status in (101, 204, 304):
+        if method == "HEAD" or self.status in (101, 204, 205, 304):
             self.length = 0
         elif "chunked" in self.header("Transfer-Encoding").lower():
             self._chunks = _Chunks()
