@@ -63,8 +63,11 @@ async def serve(flags: dict[str, Any], *, parent_gone: Callable[[], Awaitable[ob
                 await process.stopping.wait()
                 log.info("Stopping")
                 await _finish(work, settings.grace + SHUTDOWN_MARGIN if process.opened.is_set() else 0.5)
-        except* URLPulseError as errors:
-            raise _first(errors) from None
+        except ExceptionGroup as errors:  # before Python 3.11.4, `except*` wraps what it raises in a group
+            ours, others = errors.split(URLPulseError)
+            if others or not ours:
+                raise
+            raise _first(ours) from None
         finally:
             with suppress(URLPulseError, TimeoutError):
                 async with asyncio.timeout(1):
