@@ -144,13 +144,13 @@ async def test_a_resolver_that_is_not_there_is_our_trouble(check, dns):
     assert (await check("http://site.test", timeout=2)).reason == "resolver"
 
 
-async def test_a_slow_answer_after_quick_ones_is_awaited(serve, check, dns):
+async def test_a_slow_answer_after_quick_ones_is_awaited_within_the_timeout(serve, check, dns):
     dns.otherwise = ["127.0.0.1"]
     site = await serve(reply())
     for n in range(5):
         await check(site.at(f"quick{n}.test"))
-    dns.delay = 2.2
-    assert (await check(site.at("slow.test"))).reason == "ok"
+    dns.delay = 3
+    assert (await check(site.at("slow.test"), timeout=4.5)).reason == "ok"
 
 
 async def test_a_server_that_ignores_aaaa_questions_is_no_outage(serve, check, dns):

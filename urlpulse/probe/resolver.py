@@ -19,6 +19,7 @@ MAX_ADDRESSES = 32  # of each family
 
 _SHORTEST_TTL = 0.5  # for /etc/hosts, which has none; below the shortest interval
 _LONGEST_TTL = 3600
+_SLOW_AFTER = 0.5
 _CONTROL_SPACING = 0.1
 _LONGEST_RETRY = 5
 _FAMILIES = {None: socket.AF_UNSPEC, 4: socket.AF_INET, 6: socket.AF_INET6}
@@ -42,7 +43,7 @@ class Resolver:
         self._quick = Channel(servers, timeout=0.5, tries=3, lifetime=300)
         self._patient = Channel(servers, timeout=5, tries=4, lifetime=2)
         self._cache: OrderedDict[Question, tuple[float, tuple[str, ...]]] = OrderedDict()
-        self._lookups: dict[Question, asyncio.Task[Answer]] = {}
+        self._lookups: dict[tuple[Question, Channel], asyncio.Task[Answer]] = {}
         self._known_name: str | None = None
         self._control: asyncio.Task[None] | None = None
         self._control_ended = 0.0
@@ -51,19 +52,17 @@ class Resolver:
         self._silent_at = float("-inf")
 
     async def resolve(self, host: str, version: int | None, deadline: float) -> tuple[str, ...]:
-        """The addresses of `host`, in the order in which to try them."""
+        """The addresses of `host`, in the order in which to try them. Cancel it at `deadline`."""
         question = (host, version)
         began = time.monotonic()
         cached = self._cache.get(question)
         if cached and cached[0] > began:
             return cached[1]
-        lookup = self._lookups.get(question)
-        if lookup is None:
-            lookup = self._lookups[question] = asyncio.create_task(self._look_up(question))
-        await asyncio.wait([lookup], timeout=min(1, (deadline - began) / 3))
-        if not lookup.done():
-            self._ask_control()  # now, so that its answer is in by the deadline
-        answer = await asyncio.shield(lookup)
+        lookup = self._lookup(question, self._quick)
+        await asyncio.wait([lookup], timeout=min(_SLOW_AFTER, (deadline - began) / 4))
+        answer = lookup.result() if lookup.done() else ares.ARES_ETIMEOUT
+        if answer == ares.ARES_ETIMEOUT:
+            answer = await self._await_slow(question, lookup)
         if not isinstance(answer, int):
             return answer
         if answer == ares.ARES_ENODATA:
@@ -94,14 +93,32 @@ class Resolver:
         await self._quick.close()
         await self._patient.close()
 
-    async def _look_up(self, question: Question) -> Answer:
+    async def _await_slow(self, question: Question, quick: asyncio.Task[Answer]) -> Answer:
+        """Both channels ask side by side: the quick one's retries must not use up a short timeout."""
+        pending = {quick}
+        while True:
+            self._ask_control()  # now, so that its answer is in by the deadline
+            pending.add(self._lookup(question, self._patient))
+            done, pending = await asyncio.wait(pending, return_when=asyncio.FIRST_COMPLETED)
+            for lookup in done:
+                if lookup.result() != ares.ARES_ETIMEOUT:
+                    return lookup.result()
+
+    def _lookup(self, question: Question, channel: Channel) -> asyncio.Task[Answer]:
+        """Shared by all the checks that ask meanwhile."""
+        lookup = self._lookups.get((question, channel))
+        if lookup is None:
+            lookup = self._lookups[question, channel] = asyncio.create_task(self._look_up(question, channel))
+        return lookup
+
+    async def _look_up(self, question: Question, channel: Channel) -> Answer:
         host, version = question
         try:
-            found = await self._ask("localhost" if host == "localhost." else host, _FAMILIES[version])
+            found = await channel.addresses("localhost" if host == "localhost." else host, _FAMILIES[version])
         except ares.DNSError as error:
             return int(error.args[0])
         finally:
-            del self._lookups[question]
+            del self._lookups[question, channel]
         addresses = _interleaved([node.addr[0].decode() for node in found.nodes])
         if not addresses:
             return int(ares.ARES_ENODATA)
@@ -113,14 +130,6 @@ class Resolver:
         if len(self._cache) > MAX_CACHED_NAMES:
             self._cache.popitem(last=False)
         return addresses
-
-    async def _ask(self, host: str, family: socket.AddressFamily) -> Any:
-        try:
-            return await self._quick.addresses(host, family)
-        except ares.DNSError as error:
-            if error.args[0] != ares.ARES_ETIMEOUT:
-                raise
-        return await self._patient.addresses(host, family)
 
     def _ask_control(self) -> asyncio.Task[None]:
         if self._control is None or self._control.done():
