@@ -179,9 +179,23 @@ async def test_a_socket_that_is_not_being_read_lets_the_loop_rest_and_can_be_rea
             assert await connection.receive() == b"two"
 
 
-async def test_a_query_that_explodes_is_given_up(serve, check):
-    site = await serve(reply(b"[[1,2]," * 90 + b"0" + b"]" * 90))
-    assert (await check(site.url, expect_json="$..*..*..*..*..*..*..none")).reason == "limit"
+NESTED = b"[[1,2]," * 90 + b"0" + b"]" * 90
+
+
+@pytest.mark.parametrize(
+    ("body", "rule"),
+    [
+        (NESTED, "$..*..*..*..*..*..*..none"),
+        (NESTED, "$" + "[1,1,1,1]" * 40 + ".none"),
+        (json.dumps([1] * 1000).encode(), "$[?$[?$[?$[?@ == 2]]]]"),
+        (json.dumps([1] * 10_000).encode(), "$[?count($[*]) == 0]"),
+        (json.dumps(["ab" * 50_000]).encode(), "$[?search(@, 'a[ab]{900}c')]"),
+    ],
+    ids=["descent", "unions", "nested filters", "wildcard in a filter", "pattern"],
+)
+async def test_a_query_that_explodes_is_given_up(body, rule, serve, check):
+    result = await check((await serve(reply(body))).url, expect_json=rule, timeout=60)
+    assert (result.reason, result.evidence["rule"]["found"]) == ("limit", "undecided")
 
 
 DOCUMENT = {
@@ -209,6 +223,9 @@ DOCUMENT = {
         ("$.nodes[?@.up == 1]", None),
         ("$.nodes[?@.up > 0].up == 1", None),
         ("$.db[?search(@, 'o.')]", None),
+        ("$.nodes[1][?@] == 0", None),
+        ("$[?value(@) == 3 && count(@) == 1] == 3", None),
+        ("$.nodes[?@[?@ < $.n]]", None),
         ("$.errors == 0", "nothing at that path"),
         ("$.errors != 0", "nothing at that path"),
         ("$.errors", "nothing at that path"),

@@ -2,16 +2,34 @@
 
 import threading
 import time
+from collections.abc import Iterable
 from typing import Any
 
-from jsonpath_rfc9535 import JSONPathEnvironment, JSONPathError, JSONPathQuery
+from jsonpath_rfc9535 import JSONPathEnvironment, JSONPathError, JSONPathNode, JSONPathNodeList, JSONPathQuery
+from jsonpath_rfc9535.filter_expressions import FilterContext, FilterExpression, RelativeFilterQuery
 from jsonpath_rfc9535.function_extensions import ExpressionType, FilterFunction
+from jsonpath_rfc9535.parse import Parser
+from jsonpath_rfc9535.segments import JSONPathChildSegment, JSONPathRecursiveDescentSegment, JSONPathSegment
+from jsonpath_rfc9535.selectors import FilterSelector
+from jsonpath_rfc9535.tokens import TokenStream
 
 from urlpulse.model.errors import BadInput
-from urlpulse.model.rules import TooMuchWork, parse_regex
+from urlpulse.model.rules import COSTLY_STEPS, TooMuchWork, parse_regex
 
-_MAX_CPU_SECONDS = 0.25
 _MAX_DEPTH = 100
+_TURN = 0.001  # seconds for which a query keeps the interpreter from other threads
+
+
+class _Meter(threading.local):
+    deadline = 0.0  # in this thread's CPU time
+    turn_ends = 0.0
+
+    def count_step(self) -> None:
+        if time.monotonic() > self.turn_ends:
+            if time.thread_time() > self.deadline:
+                raise TooMuchWork
+            time.sleep(0)  # or the event loop would wait 5 ms after each of its system calls
+            self.turn_ends = time.monotonic() + _TURN
 
 
 class _Pattern(FilterFunction):
@@ -28,26 +46,72 @@ class _Pattern(FilterFunction):
         if not isinstance(text, str) or not isinstance(pattern, str):
             return False
         try:
-            return bool(getattr(parse_regex(pattern), self._method)(text))
+            regex = parse_regex(pattern)
+            if len(text) * regex.programsize > COSTLY_STEPS:  # a match cannot be interrupted
+                raise TooMuchWork
+            return bool(getattr(regex, self._method)(text))
         except (BadInput, UnicodeError):
             return False
 
 
-class _Meter(threading.local):
-    deadline = 0.0
-    _steps = 0
+def _children(segment: JSONPathSegment, nodes: Iterable[JSONPathNode]) -> Iterable[JSONPathNode]:
+    for node in nodes:
+        _METER.count_step()
+        for selector in segment.selectors:
+            for child in selector.resolve(node):
+                _METER.count_step()
+                yield child
 
-    def count_step(self) -> None:
-        self._steps += 1
-        if self._steps % 64 == 0 and time.thread_time() > self.deadline:
-            raise TooMuchWork
+
+class _Child(JSONPathChildSegment):
+    def resolve(self, nodes: Iterable[JSONPathNode]) -> Iterable[JSONPathNode]:
+        return _children(self, nodes)
+
+
+class _Descendant(JSONPathRecursiveDescentSegment):
+    def resolve(self, nodes: Iterable[JSONPathNode]) -> Iterable[JSONPathNode]:
+        return _children(self, (below for node in nodes for below in self._visit(node)))
+
+
+class _Condition(FilterExpression):
+    def evaluate(self, context: FilterContext) -> bool:
+        _METER.count_step()
+        return super().evaluate(context)
+
+
+class _RelativeQuery(RelativeFilterQuery):
+    """The library's own loses `$` in a nested filter, and gives no node for a bare `@` on a scalar."""
+
+    def evaluate(self, context: FilterContext) -> object:
+        start = JSONPathNode(value=context.current, location=(), parent=None, root=context.root)
+        nodes: Iterable[JSONPathNode] = [start]
+        for segment in self.query.segments:
+            nodes = segment.resolve(nodes)
+        return JSONPathNodeList(nodes)
+
+
+class _Parser(Parser):
+    """Puts the parts above in place of the library's, at every depth of a query."""
+
+    def parse_query(self, stream: TokenStream, *, in_filter: bool = False) -> Iterable[JSONPathSegment]:
+        for segment in super().parse_query(stream, in_filter=in_filter):
+            kind = _Child if isinstance(segment, JSONPathChildSegment) else _Descendant
+            yield kind(env=self.env, token=segment.token, selectors=segment.selectors)
+
+    def parse_filter_selector(self, stream: TokenStream) -> FilterSelector:
+        selector = super().parse_filter_selector(stream)
+        selector.expression = _Condition(selector.expression.token, selector.expression.expression)
+        return selector
+
+    def parse_relative_query(self, stream: TokenStream) -> RelativeFilterQuery:
+        parsed = super().parse_relative_query(stream)
+        assert isinstance(parsed, RelativeFilterQuery)
+        return _RelativeQuery(parsed.token, parsed.query)
 
 
 class _Environment(JSONPathEnvironment):
-    @property
-    def max_recursion_depth(self) -> int:  # type: ignore[override]
-        _METER.count_step()  # the library asks at every node that `..` visits
-        return _MAX_DEPTH
+    parser_class = _Parser
+    max_recursion_depth = _MAX_DEPTH
 
 
 _METER = _Meter()
@@ -62,13 +126,10 @@ def compile_path(text: str) -> JSONPathQuery | None:
         return None
 
 
-def select(path: JSONPathQuery, document: Any) -> list[Any]:
-    _METER.deadline = time.thread_time() + _MAX_CPU_SECONDS
-    values = []
+def select(path: JSONPathQuery, document: Any, deadline: float) -> list[Any]:
+    """`deadline` is a value of `time.thread_time`."""
+    _METER.deadline, _METER.turn_ends = deadline, time.monotonic() + _TURN
     try:
-        for node in path.finditer(document):
-            _METER.count_step()
-            values.append(node.value)
+        return [node.value for node in path.finditer(document)]
     except (JSONPathError, RecursionError):
         raise TooMuchWork from None
-    return values

@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 from urlpulse.model.errors import BadInput
 from urlpulse.model.text import printable
 
+# At worst RE2 takes one step for each byte and each instruction. This many take a fraction of a second.
+COSTLY_STEPS = 40_000_000
+
 _COMPARISON = re.compile(r"==|!=|<=|>=|<|>")
 
 
@@ -20,10 +23,10 @@ class JsonRule(NamedTuple):
     operator: str | None  # None: the path must exist
     value: Any
 
-    def select(self, document: Any) -> list[Any]:
+    def select(self, document: Any, deadline: float) -> list[Any]:
         from urlpulse.model.jsonpath import select
 
-        return select(self.path, document)
+        return select(self.path, document, deadline)
 
 
 @lru_cache(maxsize=256)

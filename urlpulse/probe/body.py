@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 from urlpulse.model.monitor import Monitor
-from urlpulse.model.rules import parse_regex
+from urlpulse.model.rules import COSTLY_STEPS, parse_json_rule, parse_regex
 from urlpulse.probe.content import judge_content, needs_body
 from urlpulse.probe.decoding import inflate, to_text
 from urlpulse.probe.failure import Failure
@@ -15,8 +15,6 @@ from urlpulse.probe.spool import Budget, Spool
 
 _STEADY_AFTER = 1.0  # a body of no stated length that still flows after this long may never end
 _LONGEST_PAUSE = 1.0
-# At worst RE2 takes one step for each byte and each instruction. This many take a fraction of a second.
-_COSTLY_STEPS = 40_000_000
 _LARGE_BODY = 128 * 1024
 
 
@@ -59,9 +57,9 @@ class BodyJudge:
         """On a thread if it may take long. Costly patterns have their own, and delay only one another."""
         compressed = "Content-Encoding" in reply.headers
         size = monitor.max_body if compressed else reply.received
-        if size * sum(parse_regex(pattern).programsize for pattern in monitor.expect_regex) > _COSTLY_STEPS:
+        if size * sum(parse_regex(pattern).programsize for pattern in monitor.expect_regex) > COSTLY_STEPS:
             threads = self._pattern_threads
-        elif compressed or size > _LARGE_BODY:
+        elif compressed or size > _LARGE_BODY or _searches_json(monitor):
             threads = self._threads
         else:
             return _is_decided(monitor, reply, spool)
@@ -72,6 +70,11 @@ class BodyJudge:
         if not outcome:
             reply.judged_since = None
         return outcome
+
+
+def _searches_json(monitor: Monitor) -> bool:
+    """Unlike a path to one field, wildcards and filters can take long on a small document."""
+    return not all(parse_json_rule(rule).path.singular_query() for rule in monitor.expect_json)
 
 
 def _wants_more(monitor: Monitor, reply: Reply) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import operator
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ from urlpulse.model.monitor import Monitor
 from urlpulse.model.rules import JsonRule, TooMuchWork, parse_json_rule, parse_regex
 from urlpulse.probe.failure import BrokenRule, Failure
 
+_JSON_CPU_SECONDS = 0.5  # for all the rules of a check
 _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
@@ -61,10 +63,11 @@ def _judge_json(monitor: Monitor, text: str) -> None:
     except (ValueError, RecursionError):
         broken = BrokenRule("expect_json", monitor.expect_json[0], "a body that is not JSON")
         raise Failure("content", "the body is not JSON", broken) from None
+    deadline = time.thread_time() + _JSON_CPU_SECONDS
     for written in monitor.expect_json:
         rule = parse_json_rule(written)
         try:
-            values = rule.select(document)
+            values = rule.select(document, deadline)
         except TooMuchWork:
             broken = BrokenRule("expect_json", written, "undecided")
             raise Failure("limit", f"the body is too complex to judge by {written}", broken) from None
