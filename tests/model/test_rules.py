@@ -35,7 +35,7 @@ def test_a_pattern_that_re2_cannot_run_is_refused_quietly(pattern, capfd):
 )
 def test_a_json_rule_is_divided_at_the_right_operator(text, selected, operator, value):
     rule = parse_json_rule(text)
-    assert rule.select({"a": [1, 2], "b<1": 3, "c": ["xx", "axb", 1]}) == selected
+    assert rule.select({"a": [1, 2], "b<1": 3, "c": ["xx", "axb", 1]}, float("inf")) == selected
     assert (rule.operator, rule.value) == (operator, value)
 
 
