@@ -8,8 +8,6 @@ from urlpulse.model.text import printable
 from urlpulse.store import layout
 from urlpulse.store.store import Store
 
-_CERT_TOLD = 32  # among the flags of lua/lib/live.lua
-
 
 async def still_open(store: Store, alert_ids: Collection[str]) -> set[str]:
     """Those of the alerts that their monitor, or the fleet, has yet to end."""
@@ -22,7 +20,7 @@ async def still_open(store: Store, alert_ids: Collection[str]) -> set[str]:
                 found.add(incident_id(monitor_id, int(live.alert)))
                 if live.flags & layout.STALE_TOLD:
                     found.add(f"{monitor_id}-stale")
-                if live.flags & _CERT_TOLD:
+                if live.flags & layout.CERT_TOLD:
                     found.add(f"{monitor_id}-cert")
     return found.intersection(alert_ids)
 

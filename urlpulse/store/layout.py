@@ -17,7 +17,7 @@ from urlpulse.model.view import STATES
 
 RECENT = struct.Struct("<IHHH")  # second, latency code, outcome, reporter
 HISTORY_SIZE = 883
-COVERING, STALE, STALE_TOLD, FLAPPING = 1, 2, 4, 8
+COVERING, STALE, STALE_TOLD, FLAPPING, CERT_TOLD = 1, 2, 4, 8, 32
 
 _HEAD = struct.Struct("<IIIBBHHBBBBBBBHdddddIIIIf")
 _SAME_URL = "="
