@@ -1,13 +1,22 @@
 """`/healthz` and `/readyz`, which every role can serve, and listening on `--listen`."""
 
+import logging
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 from urlpulse.model.errors import URLPulseError
 from urlpulse.process import Process
+
+# A client that does not speak HTTP gets its 400, and is no error of ours.
+_server_log = logging.getLogger(f"{__name__}.server")
+_server_log.setLevel(logging.ERROR)
+_server_log.addFilter(
+    lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+)
 
 
 class CannotListen(URLPulseError):
@@ -27,7 +36,7 @@ def health_routes(process: Process) -> list[web.RouteDef]:
 @asynccontextmanager
 async def listening(application: web.Application, host: str, port: int) -> AsyncIterator[str]:
     """Serve the application. Gives its address, with the real port if 0 was asked for."""
-    runner = web.AppRunner(application, access_log=None, shutdown_timeout=2)
+    runner = web.AppRunner(application, access_log=None, logger=_server_log, shutdown_timeout=2)
     await runner.setup()
     shown_host = f"[{host}]" if ":" in host else host
     try:

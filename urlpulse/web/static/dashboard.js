@@ -48,6 +48,18 @@ function morph(old, fresh) {
   }
 }
 
+// Rows move when a state changes. Most of those in view stay where they were on the screen.
+function keepingPlace(change) {
+  const top = (row) => row.getBoundingClientRect().top;
+  const focused = document.activeElement;
+  const rows = scrollY ? [...document.querySelectorAll("li[id], tr[id]")] : [];
+  const seen = rows.map((row) => [row, top(row)]).filter(([, y]) => y >= 0 && y < innerHeight);
+  change();
+  if (focused !== document.activeElement) focused.focus({ preventScroll: true });
+  const shifts = seen.filter(([row]) => row.isConnected).map(([row, y]) => top(row) - y);
+  if (shifts.length && focused.id !== "search") scrollBy(0, shifts.sort((a, b) => a - b)[shifts.length >> 1]);
+}
+
 let timer;
 let latest = 0;
 let readAt = new Date();
@@ -83,9 +95,7 @@ async function refresh() {
   } else if (response.status >= 500 && !byId("problem")) {
     sayOutdated(`${main.querySelector("h1").textContent}. ${main.querySelector("p").textContent}`);
   } else {
-    const focused = document.activeElement;
-    morph(byId("main"), main);
-    if (focused !== document.activeElement) focused.focus({ preventScroll: true });
+    keepingPlace(() => morph(byId("main"), main));
     document.title = page.title;
     readAt = new Date();
     sayOutdated(null);

@@ -1,0 +1,106 @@
+"""How quickly the dashboard answers with many monitors, and whether that delays the checks beside it.
+
+One process runs every role. Fifty monitors at one second show how late checks start.
+"""
+
+import argparse
+import http.client
+import time
+
+from bench.rig import Rig, mebibytes, percentile, print_versions
+from tests.support.redis_server import reserve_port
+from urlpulse.model.monitor import Monitor
+
+TAGS = 20
+WITNESSES = [f"/witness/{number}" for number in range(50)]
+
+
+def fetch(port, path):
+    """Milliseconds until the last byte."""
+    began = time.perf_counter()
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=600)
+    connection.request("GET", path)
+    response = connection.getresponse()
+    response.read()
+    connection.close()
+    if response.status != 200:
+        raise SystemExit(f"{path} answered {response.status}")
+    return (time.perf_counter() - began) * 1000
+
+
+def lateness(rig, phases, span):
+    late = [
+        (at - phases[path] + 0.01) % 1 - 0.01
+        for path, times in rig.served(*span).items()
+        if path in phases
+        for at in times
+    ]
+    if not late:
+        raise SystemExit("no check was made")
+    return f"p50 {percentile(late, 0.5) * 1000:.0f} ms, p99 {percentile(late, 0.99) * 1000:.0f} ms ({len(late)} checks)"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--monitors", type=int, default=100_000)
+    parser.add_argument("--interval", type=int, default=120, help="seconds; one passes before measuring")
+    parser.add_argument("--rounds", type=int, default=40, help="requests for each page")
+    args = parser.parse_args()
+    print_versions()
+    with Rig() as rig:
+        rig.start_nginx()
+        rig.start_redis()
+        for part in range(TAGS):  # those of the first tag are down
+            paths = [f"/site/{number}" for number in range(part, args.monitors, TAGS)]
+            rig.add(
+                paths,
+                interval=args.interval,
+                tags=[f"team{part}"],
+                failures=1,
+                expect_status="200" if part else "204",
+            )
+        phases = rig.add(WITNESSES, interval=1)
+        port = reserve_port()
+        process = rig.start_urlpulse("all", "--listen", f"127.0.0.1:{port}")
+        time.sleep(args.interval)
+
+        witness = Monitor.from_options({"url": rig.url(WITNESSES[0])}).id
+        pages = {
+            "first screen": ("/", 100),
+            "filter by state": ("/?state=up", 100),
+            "filter by tag": ("/?tag=team7", 100),
+            "rows with 32 results": ("/?q=witness", 500),
+            "a monitor's page": (f"/monitors/{witness}", 100),
+            "search, one match": (f"/?q=site/{args.monitors - 1}", 500),
+            "search, no match": ("/?q=nowhere", 500),
+            "/metrics": ("/metrics", 100),
+        }
+        first = fetch(port, "/")
+        times = {name: [] for name in pages}
+        began = time.time()
+        for _ in range(args.rounds):
+            for name, (path, _) in pages.items():
+                times[name].append(fetch(port, path))
+                time.sleep(0.1)
+        browsed = time.time()
+        time.sleep(browsed - began)
+        rested = time.time()
+        scrape = fetch(port, "/metrics/monitors")
+        scraped = max(time.time(), rested + 1)
+
+        states = ", ".join(f"{count:,} {state}" for state, count in rig.status().states.items() if count)
+        print(f"{states}; {args.monitors / args.interval + len(WITNESSES):,.0f} checks/s")
+        for name, (_, target) in pages.items():
+            p50, p95 = (percentile(times[name], share) for share in (0.5, 0.95))
+            print(f"{name:<22} p50 {p50:5.0f} ms   p95 {p95:5.0f} ms   (target {target} ms)")
+        print(f"The very first page, which loads the templates: {first:.0f} ms")
+        print(
+            f"/metrics/monitors for all: {scrape / 1000:.1f} s; memory after it {mebibytes(process):.0f} MiB"
+        )
+        print(f"Checks late, with nobody browsing: {lateness(rig, phases, (browsed, rested))}")
+        print(f"Checks late, while browsing:       {lateness(rig, phases, (began, browsed))}")
+        print(f"Checks late, during that scrape:   {lateness(rig, phases, (rested, scraped))}")
+
+
+if __name__ == "__main__":
+    main()

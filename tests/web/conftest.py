@@ -1,0 +1,30 @@
+from contextlib import AsyncExitStack
+
+import aiohttp
+import pytest
+
+from tests.support.web import Client
+from urlpulse.health import listening
+from urlpulse.process import Process
+from urlpulse.settings import load_settings
+from urlpulse.web.application import build_application
+
+
+@pytest.fixture
+async def serve(store):
+    """Serves the web role alone, so nothing that a test adds is ever checked."""
+    async with AsyncExitStack() as stack:
+
+        async def start(store=store, **flags):
+            process = Process(load_settings(**flags), store)
+            await process.open_store()
+            address = await stack.enter_async_context(listening(build_application(process), "127.0.0.1", 0))
+            session = aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar())
+            return Client(await stack.enter_async_context(session), address)
+
+        yield start
+
+
+@pytest.fixture
+async def client(serve):
+    return await serve()

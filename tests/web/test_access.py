@@ -1,0 +1,145 @@
+import re
+import time
+
+import pytest
+
+from tests.support.web import HTML, READ_TOKEN, TOKEN, bearer
+from urlpulse.model.errors import BadInput
+from urlpulse.settings import load_settings
+from urlpulse.web import access, api, metrics, pages, role
+
+GUARDED = [
+    (route.method, re.sub(r"{\w+}|{name:.*}", "a", re.sub(r"{action:(\w+)[^}]*}", r"\1", route.path)))
+    for route in (*api.ROUTES, *pages.ROUTES, *metrics.ROUTES)
+]
+WRITING = [(method, path) for method, path in GUARDED if method != "GET"]
+
+
+@pytest.fixture
+async def guarded(serve):
+    return await serve(token=TOKEN, read_token=READ_TOKEN)
+
+
+async def log_in(client, token, **form):
+    answer = await client("POST", "/login", 303, data={"token": token, **form})
+    return answer, {"Cookie": answer.headers["Set-Cookie"].partition(";")[0]}
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ({"listen": "0.0.0.0:8080"}, "needs --token"),
+        ({"listen": "[::]:8080"}, "needs --token"),
+        ({"listen": ":8080", "token": " "}, "needs --token"),
+        ({"listen": "dashboard.test:8080", "read_token": READ_TOKEN}, "needs --token"),
+        ({"read_token": READ_TOKEN}, "--read-token needs --token"),
+        ({"token": TOKEN, "read_token": TOKEN}, "must differ"),
+    ],
+)
+def test_unsafe_settings_are_refused(flags, cause):
+    with pytest.raises(BadInput, match=cause):
+        role.validate(load_settings(**flags))
+
+
+async def test_every_route_needs_the_token_except_the_public_ones(guarded):
+    for method, path in GUARDED:
+        for headers in ({}, bearer(TOKEN[:-1]), bearer("é")):
+            assert (await guarded(method, path, 401, headers=headers)).headers["WWW-Authenticate"] == "Bearer"
+    for path in ("/healthz", "/readyz", "/status", "/login", "/static/dashboard.css"):
+        await guarded("GET", path)
+    await guarded("GET", "/metrics", headers=bearer(TOKEN))
+
+
+async def test_the_second_token_only_reads(world, guarded):
+    await world.add("a")
+    _, cookie = await log_in(guarded, READ_TOKEN)
+    for headers in (bearer(READ_TOKEN), cookie):
+        for method, path in [*WRITING, ("GET", "/api/v1/export")]:
+            await guarded(method, path, 403, headers=headers)
+        words = (await guarded("GET", "/monitors/a", headers=headers)).words
+        assert "Read only" in words and "Check now" not in words
+
+
+async def test_a_browser_logs_in_once_and_returns_to_its_page(guarded, serve):
+    asked = await guarded("GET", "/monitors/a?span=day", 303, headers=HTML)
+    assert asked.headers["Location"] == "../login?next=monitors%2Fa%3Fspan%3Dday"
+    assert "Set-Cookie" not in (await guarded("POST", "/login", 403, data={"token": "wrong"})).headers
+    answer, cookie = await log_in(guarded, TOKEN, next="monitors/a?span=day")
+    assert answer.headers["Location"] == "./monitors/a?span=day"
+    assert "HttpOnly; SameSite=Lax" in answer.headers["Set-Cookie"] and TOKEN not in cookie["Cookie"]
+
+    await (await serve(token=TOKEN))("GET", "/fleet", headers=cookie)
+    await (await serve(token="a-token-that-is-newer"))("GET", "/fleet", 401, headers=cookie)
+    await guarded("GET", "/fleet", 401, headers={"Cookie": cookie["Cookie"].replace("=", "=9")})
+
+
+async def test_a_login_ends(guarded, monkeypatch):
+    _, cookie = await log_in(guarded, TOKEN)
+    later = time.time() + access.LOGIN_LASTS + 1
+    monkeypatch.setattr(access.time, "time", lambda: later)
+    await guarded("GET", "/fleet", 401, headers=cookie)
+
+
+async def test_logging_in_leads_only_to_our_own_pages(guarded):
+    for wanted in (
+        "//other.test",
+        "/x",
+        "https://other.test",
+        "../x",
+        "a/../../x",
+        "\\other.test",
+        "a\r\nX: y",
+    ):
+        answer, _ = await log_in(guarded, TOKEN, next=wanted)
+        assert answer.headers["Location"] == "./"
+
+
+async def test_without_a_token_only_our_own_names_are_answered(serve):
+    client = await serve(public_url="https://pulse.test/")
+    for host in ("localhost:1", "127.0.0.1", "[::1]:8080", "PULSE.test"):
+        await client("GET", "/api/v1/status", headers={"Host": host})
+    for host in ("other.test", "127.0.0.1.other.test:8080", "localhost.other.test"):
+        await client("GET", "/api/v1/status", 403, headers={"Host": host})
+        await client("GET", "/healthz", headers={"Host": host})
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Origin": "http://other.test"},
+        {"Origin": "null"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Sec-Fetch-Site": "same-site", "Sec-Fetch-Mode": "navigate"},
+        {"Sec-Fetch-Site": "cross-site"},
+    ],
+)
+async def test_no_other_page_can_change_anything(client, headers):
+    for method, path in [*WRITING, ("POST", "/login")]:
+        await client(method, path, 403, headers=headers)
+
+
+async def test_our_own_pages_and_links_from_elsewhere_are_let_in(serve):
+    client = await serve(public_url="https://pulse.test/")
+    for origin in (client.address, "https://pulse.test"):
+        await client("POST", "/add", 303, data={"url": "http://127.0.0.1/"}, headers={"Origin": origin})
+    await client("GET", "/", headers={"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "navigate"})
+    await client("GET", "/", 403, headers={"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "no-cors"})
+
+
+async def test_every_answer_carries_the_content_policy(client):
+    for path in ("/", "/status", "/nothing", "/api/v1/report", "/static/icon.svg", "/static/..%2Frole.py"):
+        answer = await client("GET", path, 404 if "nothing" in path or "role" in path else 200)
+        policy = answer.headers["Content-Security-Policy"]
+        assert (
+            "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
+        )
+
+
+@pytest.mark.parametrize("prefix", ["/tools/pulse", "/status", "/monitors"])
+async def test_a_sub_path_may_be_passed_on_or_stripped(world, serve, prefix):
+    await world.add("a")
+    client = await serve(public_url=f"https://pulse.test{prefix}/")
+    for start in ("", prefix):
+        assert 'href="./monitors/a"' in (await client.page(f"{start}/")).text
+        assert 'href="../fleet"' in (await client.page(f"{start}/monitors/a")).text
+        await client("GET", f"{start}/api/v1/status")

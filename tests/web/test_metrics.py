@@ -1,0 +1,125 @@
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.redis_server import reserve_port
+from tests.support.waiting import eventually
+from tests.support.web import READ_TOKEN, TOKEN, program, running
+from urlpulse.store.channels import Lease
+
+DOCS = Path(__file__).parents[2] / "docs"
+ODD_NAME = 'a "shop" \\ é'
+
+
+@pytest.fixture
+async def fleet(world, client):
+    """A monitor for each kind of last result, a worker, a source and a channel."""
+    for name, reason in (("up", "ok"), ("down", "status"), ("unknown", "local"), ("paused", "ok")):
+        await world.add(name, name=ODD_NAME, tags=["shop"], failures=1, interval="1d")
+        await world.check(reason, name, cert_expires_at=2_000_000_000)
+    await client.api("POST", "/monitors/paused/pause")
+    await client.api("PUT", "/sources/list", "http://127.0.0.1/pending")
+    await client.api("POST", "/maintenance", {"monitors": ["up"], "duration": "1h"}, 201)
+    await world.beat("w")
+    await Lease(world.store, "n", "chat", "webhook", []).hold()
+
+
+async def scrape(client, path):
+    families = text_string_to_metric_families((await client("GET", path)).text)
+    return [sample for family in families for sample in family.samples]
+
+
+def values(samples, name, label):
+    return {sample.labels.get(label): sample.value for sample in samples if sample.name == name}
+
+
+async def test_the_fleets_metrics_count_checks_states_and_lag(world, client, fleet):
+    await world.wait(70)
+    samples = await scrape(client, "/metrics")
+    assert values(samples, "urlpulse_monitors", "state") == {
+        "down": 1,
+        "stale": 0,
+        "pending": 2,
+        "up": 1,
+        "paused": 1,
+    }
+    checks = [
+        (s.labels["verdict"], s.labels["reason"], s.value)
+        for s in samples
+        if "verdict" in s.labels and s.value
+    ]
+    assert checks == [("up", "ok", 2), ("down", "status", 1), ("unknown", "local", 1)]
+    assert values(samples, "urlpulse_lag_seconds", None) == {None: 70}
+    assert values(samples, "urlpulse_keeping_up", None) == {None: 0}
+    assert values(samples, "urlpulse_source_monitors", "source") == {"list": 1}
+
+
+async def test_no_verdict_means_no_probe_success(world, client, fleet):
+    samples = await scrape(client, "/metrics/monitors")
+    assert values(samples, "probe_success", "instance") == {
+        "http://127.0.0.1/up": 1,
+        "http://127.0.0.1/down": 0,
+    }
+    assert values(samples, "probe_http_status_code", "monitor") == {"up": 200, "down": 500}
+    assert values(samples, "probe_duration_seconds", "name") == {ODD_NAME: 0.02}
+    assert values(samples, "probe_ssl_earliest_cert_expiry", "monitor")["up"] == 2_000_000_000
+    assert values(samples, "urlpulse_monitor_maintenance", "monitor") == {"up": 1}
+    assert len(values(samples, "urlpulse_monitor_state", "monitor")) == 5
+    assert (
+        len(values(await scrape(client, "/metrics/monitors?tag=shop"), "urlpulse_monitor_state", "monitor"))
+        == 4
+    )
+    await world.wait(4 * 86400)
+    assert not values(await scrape(client, "/metrics/monitors"), "probe_success", "monitor")
+
+
+async def test_promtool_finds_no_fault(client, fleet):
+    for path in ("/metrics", "/metrics/monitors"):
+        text = (await client("GET", path)).text
+        done = subprocess.run(
+            [program("promtool"), "check", "metrics"], input=text, capture_output=True, text=True
+        )
+        assert (done.returncode, done.stdout + done.stderr) == (0, "")
+
+
+async def test_the_docs_and_rules_name_the_metrics_that_exist(client, fleet):
+    served = {s.name for path in ("/metrics", "/metrics/monitors") for s in await scrape(client, path)}
+
+    def named(page):
+        return set(re.findall(r"\b(?:urlpulse|probe)_\w+", (DOCS / page).read_text()))
+
+    assert named("metrics.md") == served >= named("alert-rules.yml")
+
+
+async def test_prometheus_scrapes_by_the_documented_configuration_and_the_rules_fire(serve, fleet, tmp_path):
+    client, port = await serve(token=TOKEN, read_token=READ_TOKEN), reserve_port()
+    written = re.search(r"(?s)```yaml\n(.*?)```", (DOCS / "metrics.md").read_text())[1]
+    config = yaml.safe_load(written.replace("127.0.0.1:8080", client.address.removeprefix("http://")))
+    for job in config["scrape_configs"]:
+        job["authorization"] = {"credentials": READ_TOKEN}
+    config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
+    config["rule_files"] = [str(DOCS / "alert-rules.yml")]
+    (tmp_path / "prometheus.yml").write_text(yaml.safe_dump(config))
+
+    async def ask(query):
+        async with client.session.get(
+            f"http://127.0.0.1:{port}/api/v1/query", params={"query": query}
+        ) as reply:
+            return (await reply.json())["data"]["result"] if reply.ok else []
+
+    command = [
+        program("prometheus"),
+        f"--config.file={tmp_path / 'prometheus.yml'}",
+        f"--storage.tsdb.path={tmp_path / 'series'}",
+        f"--web.listen-address=127.0.0.1:{port}",
+    ]
+    with running(command, port):
+        (alert,) = await eventually(lambda: ask('ALERTS{alertname="SiteDown",alertstate="firing"}'), 90, 0.2)
+        assert alert["metric"]["instance"] == "http://127.0.0.1/down"
+        (series,) = await ask("probe_success == 1")
+        assert (series["metric"]["instance"], series["metric"]["name"]) == ("http://127.0.0.1/up", ODD_NAME)
+        await eventually(lambda: ask('ALERTS{alertname="URLPulseNotKeepingUp"}'), 90, 0.2)

@@ -1,0 +1,55 @@
+import subprocess
+import sys
+
+from tests.support.web import TOKEN, start_web
+from urlpulse.model.options import FILE_OPTIONS, PARSERS
+from urlpulse.web import changes
+from urlpulse.web.api import schemas
+
+# Options are read more leniently than their types say, and judged by rules that no schema can state.
+NOT_CHECKED = "negative_data_rejection,positive_data_acceptance"
+
+
+def test_the_document_names_every_option():
+    assert schemas.NewMonitor.model_fields.keys() == PARSERS.keys() - {
+        "url_template",
+        "variables",
+        *FILE_OPTIONS,
+    }
+
+
+async def test_answers_have_exactly_the_documented_fields(world, client):
+    await world.add("a", failures=1, tags=["t"])
+    await world.check("status", evidence={"hops": []})
+    for model, method, path, body in (
+        (schemas.WholeMonitor, "PATCH", "/monitors/a", {"name": "Shop"}),
+        (schemas.MonitorPage, "GET", "/monitors", None),
+        (schemas.ListChange, "PUT", "/sources/s?dry_run", "http://127.0.0.1/b"),
+        (schemas.ListChange, "PUT", "/sources/s", "http://127.0.0.1/b"),
+        (schemas.Status, "GET", "/status", None),
+        (schemas.Incidents, "GET", "/incidents", None),
+        (schemas.Report, "GET", "/report", None),
+        (schemas.Report, "GET", "/report?by=tag", None),
+        (schemas.Window, "POST", "/maintenance", {"tags": ["t"], "duration": 60}),
+    ):
+        answer = await client.api(method, path, body, None)
+        assert model.model_validate(answer, extra="forbid").model_fields_set == answer.keys()
+    assert schemas.WholeMonitor.model_fields.keys() - PARSERS.keys() == changes.READ_ONLY
+
+
+def test_generated_requests_get_documented_answers(urlpulse):
+    # No clock and no worker, so none of the generated URLs is ever requested.
+    service = start_web(urlpulse, "--token", TOKEN)
+    done = subprocess.run(
+        [
+            *(sys.executable, "-m", "schemathesis.cli", "run", f"{service.address}/openapi.json"),
+            *("--url", service.address, "--header", f"Authorization: Bearer {TOKEN}"),
+            *("--checks", "all", "--exclude-checks", NOT_CHECKED, "--phases", "examples,fuzzing"),
+            *("--seed", "1", "--max-examples", "15", "--generation-database", "none"),
+            *("--suppress-health-check", "all", "--no-color"),
+        ],
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0 and " passed" in done.stdout, done.stdout + done.stderr
+    assert "ERROR" not in service.log, service.log
