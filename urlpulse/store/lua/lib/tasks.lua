@@ -54,7 +54,7 @@ end
 -- The clock comes back before any lease could end, so a claim need not touch the schedule.
 local function await_claim(task)
   store_task(task)
-  local wait = task.worker == '' and min(task.interval, task.timeout + LEASE_MARGIN, 30000) or 10000
+  local wait = min(task.timeout + LEASE_MARGIN, task.worker == '' and min(task.interval, 30000) or 10000)
   look_again(task.id, now + wait, task.mark_at)
 end
 
