@@ -1,4 +1,4 @@
-"""The probe's limits: memory under endless and inflating bodies, descriptors after failures, hanging names.
+"""A whole worker's memory under endless and inflating bodies; the probe's descriptors and hanging names.
 
 The servers run on loopback in a process of their own. Exits 1 if a limit is broken.
 """
@@ -9,11 +9,12 @@ import gc
 import itertools
 import multiprocessing
 import os
-import resource
+import re
 import sys
 import time
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -23,8 +24,7 @@ import psutil
 import trustme
 import uvloop
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
+from bench.rig import Rig, print_versions
 from tests.support.dns_server import SERVFAIL, SILENT, DnsServer
 from tests.support.scripted_site import (
     CHUNKED,
@@ -37,7 +37,9 @@ from tests.support.scripted_site import (
     server_context,
 )
 from urlpulse.limits import raise_file_limit
+from urlpulse.model.options import parse_options
 from urlpulse.probe import Probe, ProbeConfig
+from urlpulse.store import monitors, views
 
 MOST_MEGABYTES = 300
 MIB = 1024 * 1024
@@ -45,7 +47,7 @@ RULES: list[dict[str, str]] = [
     {},
     {"expect_text": "absent"},
     {"expect_regex": "absent[0-9]+"},
-    {"expect_json": "$.a"},
+    {"expect_json": "$..a"},
 ]
 
 
@@ -57,7 +59,7 @@ def bombs() -> dict[str, bytes]:
     return {"gzip": gzipped, "br": squeezed}
 
 
-async def serve(parent: Connection) -> None:
+async def serve(parent: Connection, together: int) -> None:
     block = chunk(os.urandom(32 * 1024).hex().encode())
 
     async def endless(request: Any) -> None:
@@ -88,16 +90,31 @@ async def serve(parent: Connection) -> None:
     answers |= {
         f"/{name}": reply(data, headers=[f"Content-Encoding: {name}"]) for name, data in bombs().items()
     }
-    plain = await Site(answers).start()
-    secure = await Site(answers, server_context(trustme.CA().issue_cert("127.0.0.1"))).start()
+    arrived: Counter[str] = Counter()
+    all_in: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
+
+    async def answer(request: Any) -> Any:
+        """Requests that share a query are held until all are in flight, and then answered at once."""
+        path, _, group = request.target.partition("?")
+        if group:
+            arrived[group] += 1
+            if arrived[group] >= together:
+                all_in[group].set()
+            await all_in[group].wait()
+        found = answers[path]
+        outcome = found(request) if callable(found) else found
+        return await outcome if asyncio.iscoroutine(outcome) else outcome
+
+    plain = await Site(answer).start()
+    secure = await Site(answer, server_context(trustme.CA().issue_cert("127.0.0.1"))).start()
     dns = await DnsServer().start()
     dns.records.update({"*.hang.test": SILENT, "*.broken.test": SERVFAIL, "*.good.test": ["127.0.0.1"]})
     parent.send((plain.port, secure.port, dns.address))
     await asyncio.Event().wait()
 
 
-def run_servers(parent: Connection) -> None:
-    uvloop.run(serve(parent))
+def run_servers(parent: Connection, together: int) -> None:
+    uvloop.run(serve(parent, together))
 
 
 def report(held: bool, line: str) -> bool:
@@ -105,26 +122,43 @@ def report(held: bool, line: str) -> bool:
     return held
 
 
-async def memory(probe: Probe, plain: int, secure: int, count: int, timeout: float) -> bool:
+async def check_at_once(store: Any, wanted: list[dict[str, Any]]) -> list[Any]:
+    ids = [options["id"] for options in wanted]
+    await monitors.add(store, wanted)
+    await monitors.check_now(store, ids)
+    async with asyncio.timeout(3 * wanted[0]["timeout"] + 30):
+        while not all(results := [view.last for view in await views.read(store, ids)]):
+            await asyncio.sleep(0.5)
+    await monitors.remove(store, ids)
+    return results
+
+
+def peak_megabytes(process: psutil.Process) -> float:
+    """The kernel's own high-water mark: samples would miss a short peak."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
+
+
+def memory(plain: int, secure: int, count: int) -> bool:
     origins = (f"http://127.0.0.1:{plain}", f"https://127.0.0.1:{secure}")
+    shared = {"insecure": True, "timeout": max(3, count / 25), "interval": "30d", "failures": 1}
     held = True
-    for paths, rules in (("endless gzip br", RULES), ("almost-full", RULES[1:])):
-        kinds = itertools.cycle(itertools.product(origins, paths.split(), rules))
-        results = await asyncio.gather(
-            *(
-                probe.check(monitor(f"{origin}/{path}", insecure=True, timeout=timeout, **rule))
-                for origin, path, rule in itertools.islice(kinds, count)
-            )
-        )
-        peak = (
-            resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-            * (1 if sys.platform == "darwin" else 1024)
-            / 1e6
-        )
-        reasons = Counter(result.reason for result in results)
-        read = sum(result.http_status == 200 for result in results)
-        line = f"{count} bodies at once ({paths}): peak {peak:.0f} MB; {read} answered; {dict(reasons)}"
-        held &= report(peak < MOST_MEGABYTES and read == count, line)
+    with Rig() as rig:
+        rig.start_redis()
+        rig.start_urlpulse("clock")
+        worker = rig.start_urlpulse("worker", "--concurrency", str(count))
+        for group, (paths, rules) in enumerate((("endless gzip br", RULES), ("almost-full", RULES[1:]))):
+            kinds = itertools.cycle(itertools.product(origins, paths.split(), rules))
+            wanted = [
+                parse_options({"id": f"{group}-{n}", "url": f"{origin}/{path}?{group}", **shared, **rule})
+                for n, (origin, path, rule) in enumerate(itertools.islice(kinds, count))
+            ]
+            results = rig.in_store(partial(check_at_once, wanted=wanted))
+            peak = peak_megabytes(worker)
+            reasons = Counter(result.reason for result in results)
+            read = sum(result.http_status == 200 for result in results)
+            line = f"{count} bodies at once ({paths}): worker's peak {peak:.0f} MB; {read} answered"
+            held &= report(peak < MOST_MEGABYTES and read == count, f"{line}; {dict(reasons)}")
     return held
 
 
@@ -189,7 +223,6 @@ async def hanging_names(probe: Probe, plain: int, count: int) -> bool:
 async def measure(args: argparse.Namespace, plain: int, secure: int, dns: str) -> bool:
     async with Probe(ProbeConfig(dns_servers=[dns], deny=["127.0.0.2"])) as probe:
         outcomes = [
-            await memory(probe, plain, secure, args.bodies, timeout=max(3, args.bodies / 50)),
             await descriptors(probe, plain, secure, args.failures),
             await hanging_names(probe, plain, args.names),
         ]
@@ -202,13 +235,16 @@ def main() -> int:
     parser.add_argument("--failures", type=int, default=10_000)
     parser.add_argument("--names", type=int, default=1000)
     args = parser.parse_args()
+    print_versions()
     raise_file_limit()
     ours, theirs = multiprocessing.Pipe()
-    servers = multiprocessing.Process(target=run_servers, args=(theirs,), daemon=True)
+    servers = multiprocessing.Process(target=run_servers, args=(theirs, args.bodies), daemon=True)
     servers.start()
     theirs.close()
     try:
-        return 0 if uvloop.run(measure(args, *ours.recv())) else 1
+        plain, secure, dns = ours.recv()
+        held = [memory(plain, secure, args.bodies), uvloop.run(measure(args, plain, secure, dns))]
+        return 0 if all(held) else 1
     finally:
         servers.kill()
 
