@@ -53,6 +53,18 @@ def test_hanging_sites_cannot_fill_the_pool(urlpulse, site):
     assert urlpulse.json("status", status=None)[0]["queues"]["slow"]["depth"] >= 6
 
 
+def test_lanes_take_turns_at_a_single_slot(urlpulse, site):
+    """Each wait for the slot is longer than the live site's interval, after which its task is replaced."""
+    site.answers = dict.fromkeys(["/dead", "/gone"], HANG)
+    service = urlpulse.start("--role", "clock,worker", "--concurrency", "1")
+    urlpulse.run(
+        "add", *map(site.url, site.answers), "--interval", "1s", "--timeout", "2s", "--failures", "1"
+    )
+    wait_until(lambda: service.log.count("is down") == 2)
+    urlpulse.run("add", site.url("/live"), "--interval", "1s")
+    wait_until(lambda: site.count("/live") >= 2)
+
+
 def test_a_slow_site_is_up_and_is_asked_once(urlpulse, site):
     site.delays["/slow"] = 1.4
     urlpulse.run("add", site.url("/slow"), "--interval", "30d")

@@ -40,7 +40,7 @@ class Checks:
         self.completed = 0
 
     def start(self, tasks: list[Task], lane: str) -> None:
-        self._slots.take(lane, len(tasks))
+        """Run them in slots that the caller has taken."""
         now = self._loop.time()
         for task in tasks:
             check = _Check(task, lane, now)

@@ -21,6 +21,9 @@ class Intake:
         self._checks = checks
         self._reports = reports
         self._popped: bytes | None = None  # kept until it is claimed, even while Redis is away
+        # With a backlog, tasks are claimed without BLPOP: by the time that it answered, another lane
+        # would have the slot, and a task that is held too long is replaced.
+        self._backlog = False
 
     async def run(self) -> None:
         await self._process.repeat(self._step)
@@ -28,26 +31,30 @@ class Intake:
 
     async def _step(self) -> float:
         process = self._process
-        if process.status.aside:
+        if process.status.aside or process.stopping.is_set():
             await self._let_go()
             return ASIDE_REST
         room = self._slots.room(self._lane)
         if not room:
             await self._slots.wait(self._lane)
-        elif self._popped is None:
-            self._popped = await tasks.pop(process.store, self._shard, self._lane, process.name, POP_TIMEOUT)
+        elif self._popped or self._backlog:
+            await self._claim(self._popped or b"", min(room, self._checks.batch))
         else:
-            await self._claim(self._popped, min(room, self._checks.batch))
+            self._popped = await tasks.pop(process.store, self._shard, self._lane, process.name, POP_TIMEOUT)
         return 0
 
     async def _claim(self, popped: bytes, count: int) -> None:
         process = self._process
         self._slots.take(self._lane, count)  # or another lane could fill them while Redis answers
+        unused = count
         try:
             claim = await tasks.claim(process.store, self._shard, self._lane, process.name, popped, count - 1)
+            unused -= len(claim.tasks)
         finally:
-            self._slots.release(self._lane, count)
-        self._popped = None
+            # Lanes that wait are woken only for a slot that is really free, so they keep their turn.
+            if unused:
+                self._slots.release(self._lane, unused)
+        self._popped, self._backlog = None, not unused or bool(popped and not claim.tasks)
         self._checks.start(claim.tasks, self._lane)
         self._reports.note_maintenance(self._shard, claim.maintenance_version)
 

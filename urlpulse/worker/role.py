@@ -29,6 +29,7 @@ def validate(settings: Settings) -> None:
 
 async def run(process: Process) -> None:
     settings = process.settings
+    process.status.concurrency = settings.concurrency
     limit, needed = raise_file_limit(), files_needed(settings.concurrency)
     if limit < needed:
         log.warning(
@@ -73,7 +74,6 @@ class _Gauges:
         self._slots = slots
         self._checks = checks
         self._samples = [self._sample()]
-        self._status.concurrency = slots.concurrency
 
     def update(self) -> None:
         status, now = self._status, self._sample()

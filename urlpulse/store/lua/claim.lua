@@ -1,10 +1,10 @@
 #!lua
 -- A worker claims the task that it popped, and more from the same lane. Each gets a lease.
--- ARGV: the task, how many more it has room for, the lane, the worker's name
+-- ARGV: the task (or '' to take one in its place), how many more it has room for, the lane, the worker's name
 -- Result: now, the version of the maintenance windows, and for each task `<ticket> <id> <latency code> <record>`
 -- uses: tasks
 
-local texts, room = {ARGV[2]}, tonumber(ARGV[3])
+local texts, room = ARGV[2] == '' and {} or {ARGV[2]}, tonumber(ARGV[3])
 local lane = K.queue .. ARGV[4]
 for _, queue in ipairs({lane .. ':' .. ARGV[5], lane}) do
   if #texts <= room then
