@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Callable, Coroutine, Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from urlpulse.cli.parser import Arguments, flags_of, make_parser, parse
@@ -17,8 +16,7 @@ COMMAND_MODULES = ("check", "change", "lists", "show", "status", "reports", "mai
 def main(argv: Sequence[str] | None = None) -> int:
     parser, commands = make_parser()
     for name in COMMAND_MODULES:
-        if find_spec(f"{__name__}.{name}"):
-            import_module(f"{__name__}.{name}").register(commands)
+        import_module(f"{__name__}.{name}").register(commands)
 
     def command() -> Coroutine[Any, Any, int | None]:
         args = parse(parser, argv)
