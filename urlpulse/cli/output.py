@@ -18,6 +18,7 @@ Cell: TypeAlias = "str | Text | None"
 
 STYLES = {"up": "green", "down": "bold red", "stale": "yellow", "unknown": "yellow", "paused": "dim"}
 _LONGEST_TABLE = 500
+_LEAST_WRAPPED, _GAP = 16, 2  # widths
 _PIPE_WIDTH = 10_000  # so that no line is folded on its way to grep
 
 
@@ -59,13 +60,28 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]], *, header: bo
     """A heading that ends in `>` aligns its column right; one that ends in `*` may wrap."""
     from rich.table import Table
 
+    cells = [[text(cell) for cell in row] for row in rows]
+    unwrapped = _unwrapped(headings, cells)
     made = Table(box=None, pad_edge=False, show_header=header, header_style="bold")
-    for heading in headings:
+    for place, heading in enumerate(headings):
         justify: Any = "right" if heading.endswith(">") else "left"
-        made.add_column(heading.rstrip(">*"), justify=justify, no_wrap="*" not in heading, overflow="fold")
-    for row in rows:
-        made.add_row(*map(text, row))
+        made.add_column(heading.rstrip(">*"), justify=justify, no_wrap=place in unwrapped, overflow="fold")
+    for row in cells:
+        made.add_row(*row)
     return made
+
+
+def _unwrapped(headings: Sequence[str], rows: list[list["Text"]]) -> set[int]:
+    """The columns that stay on one line. Rich would drop the others to make room, so the widest yield."""
+    widths = {
+        place: max([len(heading.rstrip(">")), *(row[place].cell_len for row in rows if place < len(row))])
+        for place, heading in enumerate(headings)
+        if "*" not in heading
+    }
+    room = console().width - _GAP * (len(headings) - 1)
+    while widths and sum(widths.values()) + _LEAST_WRAPPED * (len(headings) - len(widths)) > room:
+        del widths[max(widths, key=widths.__getitem__)]
+    return set(widths)
 
 
 def show(renderable: Any) -> None:
@@ -78,18 +94,33 @@ def show(renderable: Any) -> None:
 async def stream_table(headings: Sequence[str], rows: AsyncIterator[Sequence[Cell]]) -> int:
     """Print any number of rows in bounded memory, and give their count.
 
-    Rich needs every row before it can print one, so a long table is padded plainly, by its first rows.
+    Rich needs every row before it can print one. So a terminal gets a long table in parts, and a pipe
+    gets it padded plainly, by its first rows, which is much quicker.
     """
-    first: list[Sequence[Cell]] = []
+    count = 0
+    while part := await _next_rows(rows):
+        if len(part) == _LONGEST_TABLE and not sys.stdout.isatty():
+            return await _print_plainly(headings, part, rows)
+        if count:
+            print()
+        show(table(headings, part))
+        count += len(part)
+    return count
+
+
+async def _next_rows(rows: AsyncIterator[Sequence[Cell]]) -> list[Sequence[Cell]]:
+    part = []
     async for row in rows:
-        first.append(row)
-        if len(first) > _LONGEST_TABLE:
+        part.append(row)
+        if len(part) == _LONGEST_TABLE:
             break
-    else:
-        if first:
-            show(table(headings, first))
-        return len(first)
-    first.insert(0, [heading.rstrip(">*") for heading in headings])
+    return part
+
+
+async def _print_plainly(
+    headings: Sequence[str], first: list[Sequence[Cell]], rows: AsyncIterator[Sequence[Cell]]
+) -> int:
+    first = [[heading.rstrip(">*") for heading in headings], *first]
     widths = [max(len(str(cell or "")) for cell in column) for column in zip(*first, strict=True)]
 
     def print_row(row: Sequence[Cell]) -> None:

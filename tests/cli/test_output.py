@@ -1,0 +1,41 @@
+"""Tables on a real terminal."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from urlpulse.store import monitors
+
+
+def on_terminal(urlpulse, columns, *args):
+    reading, writing = os.openpty()
+    environment = urlpulse.environment({"COLUMNS": str(columns), "TERM": "xterm"})
+    printed = b""
+    with subprocess.Popen([sys.executable, "-m", "urlpulse", *args], env=environment, stdout=writing):
+        os.close(writing)
+        try:
+            while part := os.read(reading, 65536):
+                printed += part
+        except OSError:  # how Linux says that the other end has closed
+            pass
+    os.close(reading)
+    return re.sub(r"\x1b\[[0-9;]*m", "", printed.decode()).splitlines()
+
+
+@pytest.mark.parametrize("columns", [50, 80])
+async def test_a_long_id_pushes_no_column_off_the_screen(urlpulse, store, columns):
+    await monitors.add(store, [{"id": "Q" * 64, "url": "http://localhost/" + "Z" * 100}])
+    lines = on_terminal(urlpulse, columns, "list")
+    assert ("".join(lines).count("Q"), "".join(lines).count("Z")) == (64, 100)
+    assert max(map(len, lines)) <= columns
+
+
+async def test_a_long_table_fits_the_screen_too(urlpulse, store):
+    urls = [f"http://localhost/{number}" for number in range(600)] + ["http://localhost/0" + "Z" * 200]
+    await monitors.add(store, [{"url": url} for url in urls])
+    lines = on_terminal(urlpulse, 80, "list")
+    assert sum(line.startswith("pending") for line in lines) == 601
+    assert max(map(len, lines)) <= 80
