@@ -108,6 +108,16 @@ async def test_silence_is_stale_with_no_process_alive_but_down_stays_down(world)
     assert (await index.page(world.store, state="up")).ids == ["a"]
 
 
+@pytest.mark.parametrize(("reasons", "states"), [("dns dns", "pending down"), ("dns ok", "pending up")])
+async def test_a_failure_after_silence_is_not_up(world, reasons, states):
+    await world.add()
+    await world.check()
+    await world.wait(DAY)
+    assert (await index.count(world.store))["stale"] == 1
+    assert await states_after(world, reasons) == states
+    assert sum((await index.count(world.store)).values()) == 1
+
+
 async def test_a_change_of_interval_makes_no_monitor_stale_or_fresh(world):
     await world.add(interval=3600)
     await world.check()

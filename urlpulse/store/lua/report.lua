@@ -64,7 +64,10 @@ local function judge(m, r)
     m.streak = 0
   else
     local first = m.streak == 0 or (m.state == PENDING and verdict == UP)
-    if first or r.at > stale_at(m) then m.streak_at = r.at end
+    local after_silence = r.at > stale_at(m)
+    if first or after_silence then m.streak_at = r.at end
+    -- A failure must not bring a stale monitor back as up.
+    if after_silence and m.state == UP then m.state, m.since, m.flips = PENDING, r.at, 0 end
     if first then m.failer = reporter end
     m.streak = m.streak + 1
     local needed = verdict == DOWN and m.failures or m.state == DOWN and m.recoveries or 1
