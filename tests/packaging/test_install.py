@@ -4,6 +4,7 @@ import json
 import os
 import re
 import select
+import shutil
 import signal
 import subprocess
 import sys
@@ -90,6 +91,24 @@ def test_make_run_follows_a_list_and_shows_the_dashboards_address(tmp_path, plai
                 os.killpg(make.pid, signal.SIGINT)  # Ctrl-C
             assert b"Traceback" not in log + make.stderr.read()
     assert not (tmp_path / "data/redis/redis.sock").exists()
+
+
+def test_a_missing_redis_is_announced_and_installed_only_once(tmp_path):
+    scripts = {"id": "echo 0", "apt-get": f'echo "$*" >> "{tmp_path}/asked"'}
+    for name, line in scripts.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{line}\n")
+        (tmp_path / name).chmod(0o755)
+    (tmp_path / "env").symlink_to(shutil.which("env"))
+
+    def install():
+        command = [ROOT / ".ci/install", "redis"]
+        return subprocess.run(command, env={"PATH": str(tmp_path)}, capture_output=True, check=True).stderr
+
+    assert b"No redis-server or valkey-server is on the PATH" in install()
+    asked = (tmp_path / "asked").read_text()
+    assert re.search(r"^install .* redis-server$", asked, re.MULTILINE)
+    (tmp_path / "valkey-server").touch(mode=0o755)
+    assert (install(), (tmp_path / "asked").read_text()) == (b"", asked)
 
 
 def test_the_example_list_points_only_at_this_machine():
