@@ -20,7 +20,10 @@ class Request(NamedTuple):
 
 
 class Receiver:
-    """While `answering` is clear, a request is kept but gets no reply."""
+    """While `answering` is clear, a request is kept but gets no reply.
+
+    `status` is a number, or a function of the request's body.
+    """
 
     def __init__(self):
         self.requests = []
@@ -36,6 +39,7 @@ class Receiver:
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 headers = {name.lower(): value for name, value in self.headers.items()}
                 status, extra = receiver.status, receiver.headers
+                status = status(body) if callable(status) else status
                 receiver.requests.append(Request(time.time(), self.path, headers, body, status))
                 receiver.answering.wait()
                 self.send_response(status)

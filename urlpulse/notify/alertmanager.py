@@ -60,6 +60,11 @@ class Alertmanager(Channel):
     def plan_repeats(self, records: Sequence[Record], progress: Progress) -> None:
         self._queue([record["alert"] for record in records if "alert" in record], progress)
 
+    def halve(self, delivery: Delivery) -> list[Delivery]:
+        alerts, middle = delivery.content, len(delivery.content) // 2
+        halves = [alerts[:middle], alerts[middle:]] if middle else []
+        return [Delivery(f"{delivery.id}-{place}", half) for place, half in enumerate(halves)]
+
     def directly(self, event: Event) -> list[Delivery]:
         alert = self._alert(event)
         if event.type == "test":

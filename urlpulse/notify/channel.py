@@ -16,21 +16,27 @@ from urlpulse.settings import Settings
 
 SEND_TIMEOUT = 15.0
 LONGEST_RETRY_AFTER = HOUR
+# These may be about one request. Any other failure, 401 and 404 included, is the whole channel's.
+REFUSALS, MAIL_REFUSALS, TOO_LARGE = (400, 413, 422), (550, 552, 554), 413
+REFUSED_ATTEMPTS = 3  # before a refusal is believed
 REDIS_ALERT = f"{FLEET}redis"  # the same for every outage of Redis, so that any notifier can end it
 
 
 class SendFailed(Exception):
     """Its text is our own, since a library's or a server's may quote the channel's URL."""
 
-    def __init__(self, why: str, retry_after: float = 0, *, partly: bool = False) -> None:
+    def __init__(self, why: str, retry_after: float = 0, *, refusal: int = 0, partly: bool = False) -> None:
         super().__init__(why)
         self.retry_after = retry_after
+        self.refusal = refusal  # the status, if it may be about this request alone
         self.partly = partly  # some of the channel's recipients have the message
 
     @classmethod
     def from_reply(cls, status: int, retry_after: str | None) -> "SendFailed":
         note = ", a redirect, which is not followed" if 300 <= status < 400 else ""
-        return cls(f"answered with status {status}{note}", parse_retry_after(retry_after))
+        wait = parse_retry_after(retry_after)
+        refusal = status if status in REFUSALS and not wait else 0
+        return cls(f"answered with status {status}{note}", wait, refusal=refusal)
 
     @classmethod
     def from_error(cls, error: BaseException) -> "SendFailed":
@@ -45,7 +51,8 @@ class SendFailed(Exception):
             if isinstance(cause, TimeoutError):
                 return cls("did not answer in time")
             if code := getattr(cause, "smtp_code", None):
-                return cls(f"the mail server answered with code {code}")
+                refusal = code if code in MAIL_REFUSALS else 0
+                return cls(f"the mail server answered with code {code}", refusal=refusal)
             if getattr(cause, "recipients", None):
                 return cls("the mail server refused the recipient")
             deeper = cause.__cause__ or cause.__context__
@@ -96,6 +103,10 @@ class Channel(ABC):
 
     def plan_after_silence(self, progress: Progress) -> None:  # noqa: B027
         """The last notifier fell silent. It may have told of an outage of Redis, and died before its end."""
+
+    def halve(self, delivery: Delivery) -> list[Delivery]:
+        """Two deliveries in place of a batch that was refused. None, if it cannot be divided."""
+        return []
 
     @abstractmethod
     def directly(self, event: Event) -> list[Delivery]:

@@ -2,6 +2,9 @@
 
 Each step reads events and plans deliveries, or sends one. A plan is saved before any of it is sent, so
 whoever takes over repeats the delivery that was in flight, as it was, and nothing else.
+
+A refusal may be about one delivery, or about a wrong key. So those behind it are tried, and it is given
+up only when the channel takes one of them straight after refusing it.
 """
 
 import asyncio
@@ -15,7 +18,7 @@ from urlpulse.model.errors import StoreUnavailable
 from urlpulse.model.event import FLEET, Event
 from urlpulse.model.monitor import Monitor
 from urlpulse.model.text import counted
-from urlpulse.notify.channel import Channel, SendFailed
+from urlpulse.notify.channel import REFUSED_ATTEMPTS, TOO_LARGE, Channel, SendFailed
 from urlpulse.notify.progress import Delivery, OpenAlerts, Progress, superseded
 from urlpulse.process import Process
 from urlpulse.store import alerts as alert_store
@@ -27,6 +30,7 @@ PAGE = 200
 REST, STANDBY_REST = 0.25, 0.5
 FIRST_RETRY, LONGEST_RETRY = 1.0, 30.0
 PARTIAL_ATTEMPTS = 3  # one bad address must not keep all later alerts from the other recipients
+MAX_REFUSED = 20  # a channel that refuses so many deliveries in a row refuses all
 FAILURES_TO_YIELD = 3  # another notifier may have a way to the channel, or a newer URL for it
 REVIEW_EVERY = 60.0
 HOLDER_PATIENCE = 15.0  # without Redis, before the holder tells the channel; it outlasts a failover
@@ -51,6 +55,7 @@ class Courier:
         self._progress = Progress(channel.kind, [])
         self._done: list[Position] = []
         self._sent: str | None = None  # the delivery that went out, until Redis knows that too
+        self._refused = 0  # how many from the head of the outbox, in this round of attempts
         self._review_at, self._review_cursor = 0.0, 0
 
     async def step(self) -> float:
@@ -59,7 +64,9 @@ class Courier:
                 await self._take_over(saved)
             if not self.lease.held:
                 return STANDBY_REST
-            return await self._send() if self._progress.outbox else await self._plan()
+            if self._refused < len(self._progress.outbox):
+                return await self._send()
+            return await self._look_past_refusals() if self._refused else await self._plan()
         except LeaseLost:
             self.lease.doubt()
             return STANDBY_REST
@@ -68,7 +75,7 @@ class Courier:
             raise
 
     async def _take_over(self, saved: Saved) -> None:
-        progress = Progress.decode(saved.progress)
+        progress, self._refused = Progress.decode(saved.progress), 0
         if (
             saved.done
             and progress
@@ -84,6 +91,16 @@ class Courier:
         self._done = saved.done or await events.positions_at(self._store, start)
         self._progress = Progress(self.channel.kind, self._done)
         await self._save()
+
+    async def _look_past_refusals(self) -> float:
+        progress = self._progress
+        rest = await self._plan()
+        if len(progress.outbox) > self._refused:
+            progress.retry_at = 0
+        if self.lease.now < progress.retry_at:
+            return rest
+        self._refused = 0  # the channel may have been mended since, so the next round starts at the head
+        return 0
 
     async def _plan(self) -> float:
         progress, now = self._progress, self.lease.now
@@ -122,7 +139,7 @@ class Courier:
         if dropped := sum(page.dropped for page in pages):
             log.error("Channel %s has lost %s", self.channel.name, counted(dropped, "event"))
         await self._save(alerts=alerts.changes, dropped=dropped)
-        return 0 if more or progress.outbox or self._review_cursor else REST
+        return 0 if more or len(progress.outbox) > self._refused or self._review_cursor else REST
 
     async def _review(self) -> Review:
         """Comes before the stream is read: an alert that has ended by now has its event there, or lost it."""
@@ -135,9 +152,9 @@ class Courier:
 
     async def _send(self) -> float:
         progress, name = self._progress, self.channel.name
-        delivery = progress.outbox[0]
+        delivery = progress.outbox[self._refused]
         if self._sent != delivery.id:
-            if (wait := progress.retry_at - self.lease.now) > 0:
+            if (wait := progress.retry_at - self.lease.now) > 0 and not self._refused:
                 return min(wait, 1)
             began = time.monotonic()
             try:
@@ -145,12 +162,19 @@ class Courier:
             except SendFailed as failure:
                 return await self._note_failure(failure, self.lease.now + time.monotonic() - began)
             self._sent = delivery.id
-        if progress.failures:
+        if progress.failures and not self._refused:
             log.info("Channel %s works again", name)
-        del progress.outbox[0]
-        progress.failures, progress.retry_at = 0, 0
-        await self._save(sent=True)
+        await self._save(sent=True, dropped=self._finish())
         return 0
+
+    def _finish(self) -> int:
+        """Be done with the delivery in hand, and give up those refused before it. Gives their number."""
+        progress, refused = self._progress, self._refused
+        if refused:
+            log.error("Channel %s gives up %s that it refuses", self.channel.name, counted(refused, "alert"))
+        del progress.outbox[: refused + 1]
+        progress.failures, progress.retry_at, self._refused = 0, 0, 0
+        return refused
 
     async def _send_under_lease(self, delivery: Delivery) -> None:
         sending = asyncio.ensure_future(self.channel.send(delivery))
@@ -164,6 +188,13 @@ class Courier:
 
     async def _note_failure(self, failure: SendFailed, now: float) -> float:
         progress = self._progress
+        refused = failure.refusal == TOO_LARGE or (
+            failure.refusal and progress.failures + 1 >= REFUSED_ATTEMPTS
+        )
+        if refused and (halves := self.channel.halve(progress.outbox[self._refused])):
+            progress.outbox[self._refused : self._refused + 1] = halves
+            await self._save(error=str(failure))
+            return 0
         pause = min(FIRST_RETRY * 2 ** min(progress.failures, 10), LONGEST_RETRY)
         progress.retry_at = now + max(random.uniform(0.75, 1) * pause, failure.retry_after)
         progress.failures += 1
@@ -171,10 +202,11 @@ class Courier:
             log.warning("Channel %s fails, and its alerts wait: %s", self.channel.name, failure)
         if failure.partly and not failure.retry_after and progress.failures >= PARTIAL_ATTEMPTS:
             log.error("Channel %s gives up a message %s", self.channel.name, failure)
-            del progress.outbox[0]
-            progress.failures, progress.retry_at = 0, 0
+            await self._save(error=str(failure), dropped=self._finish())
+            return 0
+        self._refused = (self._refused + 1) % MAX_REFUSED if refused else 0
         await self._save(error=str(failure))
-        if progress.failures < FAILURES_TO_YIELD:
+        if self._refused or progress.failures < FAILURES_TO_YIELD:
             return 0
         await self.lease.release()
         return 2 * STANDBY_REST

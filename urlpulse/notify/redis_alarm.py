@@ -5,6 +5,7 @@ later, in case that one went down with Redis, and all use an id that they learne
 """
 
 import asyncio
+import itertools
 import logging
 import time
 from contextlib import suppress
@@ -13,7 +14,7 @@ from dataclasses import replace
 from urlpulse.model.errors import StoreUnavailable
 from urlpulse.model.event import Event
 from urlpulse.model.times import HOUR, MINUTE
-from urlpulse.notify.channel import REDIS_ALERT, Channel, SendFailed
+from urlpulse.notify.channel import REDIS_ALERT, REFUSED_ATTEMPTS, Channel, SendFailed
 from urlpulse.notify.courier import FIRST_RETRY, HOLDER_PATIENCE, LONGEST_RETRY, REVIEW_EVERY, Courier
 from urlpulse.process import Process
 from urlpulse.store import alerts
@@ -87,15 +88,15 @@ class RedisAlarm:
 
     async def _insist(self, channel: Channel, event: Event) -> None:
         pause = FIRST_RETRY
-        while True:
+        for attempt in itertools.count(1):
             try:
                 for delivery in channel.directly(event):
                     await channel.send(delivery)
                 return
             except SendFailed as failure:
-                if failure.partly:
+                if failure.partly or (failure.refusal and attempt >= REFUSED_ATTEMPTS):
                     return
-                if pause == FIRST_RETRY:
+                if attempt == 1:
                     log.warning("Channel %s cannot be told about Redis yet: %s", channel.name, failure)
                 await self._process.sleep(max(pause, failure.retry_after))
                 pause = min(2 * pause, LONGEST_RETRY)

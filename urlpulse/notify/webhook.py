@@ -5,6 +5,7 @@ import hashlib
 import hmac
 import time
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import orjson
 
@@ -30,11 +31,16 @@ class Webhook(Channel):
         heard = []
         for event in events:
             alerts.follow(event)
-            heard.append(event)
+            heard.append(event.to_json())
         progress.outbox += [self._batch(heard[at : at + BATCH]) for at in range(0, len(heard), BATCH)]
 
+    def halve(self, delivery: Delivery) -> list[Delivery]:
+        events = orjson.loads(delivery.content)["events"]
+        middle = len(events) // 2
+        return [self._batch(events[:middle]), self._batch(events[middle:])] if middle else []
+
     def directly(self, event: Event) -> list[Delivery]:
-        return [self._batch([event])]
+        return [self._batch([event.to_json()])]
 
     async def send(self, delivery: Delivery) -> None:
         body, timestamp = delivery.content.encode(), str(int(time.time()))
@@ -44,9 +50,9 @@ class Webhook(Channel):
             headers["webhook-signature"] = f"v1,{base64.b64encode(signature).decode()}"
         await self._endpoint.post(body, headers)
 
-    def _batch(self, events: list[Event]) -> Delivery:
-        identity = " ".join([self.settings.namespace, self.name, *(event.id for event in events)])
-        body = orjson.dumps({"events": [event.to_json() for event in events]}).decode()
+    def _batch(self, events: list[dict[str, Any]]) -> Delivery:
+        identity = " ".join([self.settings.namespace, self.name, *(event["id"] for event in events)])
+        body = orjson.dumps({"events": events}).decode()
         return Delivery(f"msg_{hashlib.sha256(identity.encode()).hexdigest()[:32]}", body)
 
 

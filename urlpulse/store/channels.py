@@ -22,7 +22,7 @@ class ChannelStatus:
     kind: str
     tags: list[str]
     backlog: int  # events that it has yet to hear of, or to pass over for their tags
-    dropped: int  # events that it lost to the cap on the backlog
+    dropped: int  # events that it lost to the cap on the backlog, and messages that it refused
     attended: bool  # a running notifier names it
     failing: bool  # the last attempt failed
     last_success: float | None
