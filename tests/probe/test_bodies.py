@@ -5,6 +5,7 @@ import gzip
 import json
 import random
 import sys
+import threading
 import zlib
 from contextlib import closing
 
@@ -155,6 +156,23 @@ async def test_a_costly_pattern_holds_up_no_other_check(serve, check):
     assert (await check(site.url + "/short", expect_regex="b[ab]{900}c")).reason == "content"
     # Matching takes seconds. The timeout can end the check only if the loop keeps running meanwhile.
     assert (await check(site.url, expect_regex="a[ab]{900}c", timeout="500ms")).reason == "limit"
+
+
+async def test_only_a_page_that_is_really_costly_waits_for_costly_patterns(serve, check, probe):
+    pages = {"/small": b"a" * 901 + b"c", "/large": b"a" * 901 + b"c" + b" " * 100_000}
+    site = await serve(
+        {k: reply(gzip.compress(v), headers=["Content-Encoding: gzip"]) for k, v in pages.items()}
+    )
+    done = threading.Event()
+    for _ in range(2):
+        probe._shared.bodies._pattern_threads.submit(done.wait, 30)
+    try:
+        assert (await check(site.url + "/small", expect_regex="a[ab]{900}c")).reason == "ok"
+        waiting = await check(site.url + "/large", expect_regex="a[ab]{900}c", timeout=1)
+    finally:
+        done.set()
+    assert (waiting.reason, waiting.evidence["hops"][0].get("failed_step")) == ("limit", None)
+    assert (await check(site.url + "/large", expect_regex="a[ab]{900}c")).reason == "ok"
 
 
 async def test_a_socket_that_is_not_being_read_lets_the_loop_rest_and_can_be_read_later(serve, monkeypatch):

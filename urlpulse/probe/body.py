@@ -4,6 +4,7 @@ import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from functools import partial
 
 from urlpulse.model.monitor import Monitor
 from urlpulse.model.rules import COSTLY_STEPS, parse_json_rule, parse_regex
@@ -55,21 +56,22 @@ class BodyJudge:
 
     async def _look(self, monitor: Monitor, reply: Reply, spool: Spool) -> bool:
         """On a thread if it may take long. Costly patterns have their own, and delay only one another."""
-        compressed = "Content-Encoding" in reply.headers
-        size = monitor.max_body if compressed else reply.received
-        if size * sum(parse_regex(pattern).programsize for pattern in monitor.expect_regex) > COSTLY_STEPS:
-            threads = self._pattern_threads
-        elif compressed or size > _LARGE_BODY or _searches_json(monitor):
-            threads = self._threads
-        else:
-            return _is_decided(monitor, reply, spool)
+        steps = sum(parse_regex(pattern).programsize for pattern in monitor.expect_regex)
+        cheap_size = COSTLY_STEPS // steps if steps else monitor.max_body
+        small = "Content-Encoding" not in reply.headers and reply.received <= min(cheap_size, _LARGE_BODY)
+        if small and not _searches_json(monitor):
+            return bool(_is_decided(monitor, reply, spool, monitor.max_body))
         reply.judged_since = time.monotonic()
-        outcome = await asyncio.wrap_future(threads.submit(_outcome, monitor, reply, spool))
+        look = partial(_outcome, monitor, reply, spool)
+        # Only once a body is inflated is it known whether its patterns are costly.
+        outcome = await asyncio.wrap_future(self._threads.submit(look, cheap_size))
+        if outcome is None:
+            outcome = await asyncio.wrap_future(self._pattern_threads.submit(look, monitor.max_body))
         if isinstance(outcome, Failure):
             raise outcome
         if not outcome:
             reply.judged_since = None
-        return outcome
+        return bool(outcome)
 
 
 def _searches_json(monitor: Monitor) -> bool:
@@ -90,16 +92,19 @@ def _steady_from(reply: Reply) -> float:
     return time.monotonic() + _STEADY_AFTER
 
 
-def _outcome(monitor: Monitor, reply: Reply, spool: Spool) -> bool | Failure:
+def _outcome(monitor: Monitor, reply: Reply, spool: Spool, largest: int) -> bool | Failure | None:
     try:
-        return _is_decided(monitor, reply, spool)
+        return _is_decided(monitor, reply, spool, largest)
     except Failure as failure:
         # A fresh one: the traceback would keep the whole text in memory until the loop gets to it.
         return Failure(failure.reason, failure.detail, failure.rule)
 
 
-def _is_decided(monitor: Monitor, reply: Reply, spool: Spool) -> bool:
+def _is_decided(monitor: Monitor, reply: Reply, spool: Spool, largest: int) -> bool | None:
+    """None, with no rule applied, if the content has more than `largest` bytes."""
     content, overflowed = inflate(spool.read(), reply.header("Content-Encoding"), monitor.max_body)
+    if len(content) > largest:
+        return None
     text = to_text(content, reply.header("Content-Type"))
     undecided = judge_content(monitor, text, whole=reply.complete and not overflowed)
     if undecided and overflowed:

@@ -106,7 +106,7 @@ class Visit:
         hop = self.hops[-1]
         if hop.proxy and self._reaching_proxy:
             self.failure = proxy_failure(hop.proxy, failure)
-        if not failure.rule and failure.reason not in ("redirect", "challenge"):
+        if not failure.rule and failure.reason not in ("redirect", "challenge", "limit"):
             self.failed_step = hop.step
 
     async def _exchange(self, request: Request, hop: Hop) -> Request | None:
