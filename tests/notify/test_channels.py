@@ -17,6 +17,7 @@ def read(*entries, **settings):
         ("ops:db,env:prod,k=v=alertmanager+http://h:9093", "ops", ["db", "env:prod", "k=v"], "alertmanager"),
         ("webhook+https://h.example/?next=https://other.example", "webhook-", [], "webhook"),
         ("https://hooks.slack.com/services/T1/B1/C1", "slack-", [], "slack"),
+        ("phone=ntfy://my-topic", "phone", [], "ntfy"),
         ("page=pagerduty://routing@api", "page", [], "pagerduty"),
     ],
 )
@@ -46,6 +47,12 @@ def test_a_bad_entry_is_refused_without_its_secret(entries, why, capsys):
         read(*entries)
     assert why in str(refusal.value)
     assert "s3cret" not in str(refusal.value) + capsys.readouterr().err
+
+
+def test_a_service_whose_library_is_missing_is_refused(monkeypatch):
+    monkeypatch.setattr("apprise.plugins.mqtt.NotifyMQTT.enabled", False)
+    with pytest.raises(BadInput, match="not installed"):
+        read("mqtt://127.0.0.1/topic")
 
 
 def test_a_secret_is_base64_where_it_can_be():

@@ -45,7 +45,7 @@ async def test_a_batch_that_is_too_large_goes_at_once_in_parts(world, notifier, 
     receiver.status = lambda body: 413 if len(body) > 5000 else 200
     await check_now(world, await add_sites(world, 60), "status")
     await one.work()
-    assert sum(len(body["events"] if "events" in body else body) for body in receiver.taken) == 60
+    assert sum(len(body if isinstance(body, list) else body["events"]) for body in receiver.taken) == 60
     assert await losses(world) == (0, 0)
 
 

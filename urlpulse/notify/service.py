@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any
 
 import apprise
@@ -33,7 +34,10 @@ class Service:
         if plugin is None:
             raise BadInput("Apprise does not know this URL, or a part of it is missing or malformed")
         self.plugin: Any = plugin
-        self.plugin.request_rate_per_sec = min(self.plugin.request_rate_per_sec, LONGEST_PAUSE)
+        if not self.plugin.enabled:
+            raise BadInput("Apprise needs a Python package for this service that is not installed")
+        with suppress(AttributeError):  # ntfy and a few others fix their own pace
+            self.plugin.request_rate_per_sec = min(self.plugin.request_rate_per_sec, LONGEST_PAUSE)
         self.name = type(plugin).__name__.removeprefix("Notify").lower()
         self._busy: Future[SendFailed | None] | None = None
         self._reached: tuple[str, set[Any]] = ("", set())  # a delivery, and the recipients who have it
