@@ -161,3 +161,17 @@ async def test_each_kind_of_event_has_its_words(world, notifier, receiver):
     await one.work()
     assert receiver.taken[-1]["title"] == "Closed: Shop"
     assert "was paused" in receiver.taken[-1]["message"]
+
+
+async def test_a_retry_of_a_split_message_sends_only_the_missing_pieces(
+    world, notifier, receiver, monkeypatch
+):
+    monkeypatch.setattr("apprise.plugins.custom_json.NotifyJSON.body_maxlen", 40)
+    one = await notifier(f"json://{receiver.address}/?overflow=split")
+    receiver.status = lambda body: 503 if len(receiver.requests) == 1 else 200
+    await check_now(world, await add_sites(world, 1), "status")
+    await one.work()
+    await one.work_after(2)
+    words = " ".join(body["message"] for body in receiver.taken).split()
+    assert sorted(word for word in words if word.endswith(":")) == ["Failure:", "Since:", "URL:", "from:"]
+    assert len(receiver.requests) == len(receiver.taken) + 1

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import sys
+import textwrap
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -11,7 +12,6 @@ from typing import Any
 
 import apprise
 import requests
-from apprise.plugins.base import _delivery_tracker
 
 from urlpulse.model.errors import BadInput
 from urlpulse.notify.channel import SEND_TIMEOUT, SendFailed
@@ -40,21 +40,31 @@ class Service:
             self.plugin.request_rate_per_sec = min(self.plugin.request_rate_per_sec, LONGEST_PAUSE)
         self.name = type(plugin).__name__.removeprefix("Notify").lower()
         self._busy: Future[SendFailed | None] | None = None
-        self._reached: tuple[str, set[Any]] = ("", set())  # a delivery, and the recipients who have it
+        self._delivery_id, self._piece = "", 0
+        self._reached: set[tuple[int | None, str]] = set()  # who has which piece of that delivery
+        # Plugins tell these two of each recipient. Apprise's own forget when its call ends.
+        self.plugin.is_delivered, self.plugin.mark_delivered = self._has_reached, self._note_reached
 
     def notify(self, message: Message) -> bool:
         """Blocks; for use within `run`."""
-        # A message that is too long for the service would be refused for ever.
-        split = self.plugin.overflow_mode == apprise.OverflowMode.SPLIT
-        return bool(
-            self.plugin.notify(
-                title=message.title,
-                body=message.body,
-                notify_type=apprise.NotifyType(message.tone),
-                body_format=apprise.NotifyFormat.TEXT,
-                overflow=apprise.OverflowMode.SPLIT if split else apprise.OverflowMode.TRUNCATE,
+        title, bodies = message.title, [message.body]
+        if self.plugin.overflow_mode == apprise.OverflowMode.SPLIT:
+            text = f"{title}\n{message.body}".strip() if not self.plugin.title_maxlen else message.body
+            title = title if self.plugin.title_maxlen else ""
+            bodies = textwrap.wrap(text, self.plugin.body_maxlen, replace_whitespace=False) or bodies
+        sent = True
+        for piece, body in enumerate(bodies):
+            self._piece = piece
+            sent &= bool(
+                self.plugin.notify(
+                    title=title,
+                    body=body,
+                    notify_type=apprise.NotifyType(message.tone),
+                    body_format=apprise.NotifyFormat.TEXT,
+                    overflow=apprise.OverflowMode.TRUNCATE,  # or the service would refuse a long one
+                )
             )
-        )
+        return sent
 
     async def run(self, delivery_id: str, work: Callable[[], bool]) -> None:
         """A thread cannot be stopped. While one hangs no other starts, so messages keep their order."""
@@ -62,9 +72,9 @@ class Service:
             async with asyncio.timeout(SEND_TIMEOUT):
                 while self._busy and not self._busy.done():
                     await asyncio.sleep(0.05)
-                if self._reached[0] != delivery_id:
-                    self._reached = delivery_id, set()
-                reached = self._reached[1]
+                if self._delivery_id != delivery_id:
+                    self._delivery_id, self._reached = delivery_id, set()
+                reached = self._reached
                 outcome: Future[SendFailed | None] = Future()
                 self._busy = outcome
                 outcome.set_running_or_notify_cancel()
@@ -74,12 +84,17 @@ class Service:
             failure = SendFailed.from_error(error)
         if failure:
             raise failure
-        self._reached = "", set()
+        self._delivery_id = ""
+
+    def _has_reached(self, key: Any, per_message: bool = False) -> bool:
+        return (None if per_message else self._piece, repr(key)) in self._reached
+
+    def _note_reached(self, key: Any, per_message: bool = False) -> None:
+        self._reached.add((None if per_message else self._piece, repr(key)))
 
 
 def _try(work: Callable[[], bool], reached: set[Any]) -> SendFailed | None:
     _attempt.failure = None
-    _delivery_tracker.set(reached)  # plugins note each recipient here, and pass over those that are
     try:
         if work():
             return None
