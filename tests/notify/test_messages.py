@@ -1,5 +1,6 @@
 import email
 import email.policy
+import html
 import re
 from urllib.parse import unquote
 
@@ -125,6 +126,13 @@ async def test_text_from_lists_and_sites_is_no_markup_in_chat(world, notifier, r
 @given(st.text(alphabet="ab <>@*_`~|[]()\\!\n\u202e"))
 def test_inert_text_is_one_line_without_markup(text):
     assert not re.search(r"[@*`~|\\\n\u202e]|<[^ ]|\]\(|(?<![ab])_|_(?![ab])", inert(text))
+
+
+def test_a_character_reference_cannot_smuggle_a_mention():
+    """Apprise decodes them on the way to Telegram."""
+    for text in ("&#64;all", "&#x40all", "&commat;all"):
+        assert "@" not in html.unescape(inert(text) + inert_url(text))
+    assert inert("R&D at /?a=1&b=2") == "R&D at /?a=1&b=2"
 
 
 def test_ordinary_text_and_urls_keep_their_meaning():

@@ -15,8 +15,8 @@ Tone = Literal["failure", "warning", "success", "info"]
 LONGEST_TITLE = 200
 
 # Many chats read markup and mentions even in what is sent as plain text, and no escape works in all of them.
-_ACTIVE = re.compile(r"[@*`~|\\]|<(?![\s=])|(?<=\])\(|(?<![^\W_])_|_(?![^\W_])")
-_LOOK_ALIKES = dict(zip("@*`~|\\<(_", "＠∗ˋ∼∣∖‹（＿", strict=True))
+_ACTIVE = re.compile(r"[@*`~|\\]|<(?![\s=])|(?<=\])\(|(?<![^\W_])_|_(?![^\W_])|&(?=#|\w+;)")
+_LOOK_ALIKES = dict(zip("@*`~|\\<(_&", "＠∗ˋ∼∣∖‹（＿＆", strict=True))
 _LOGIN = re.compile(r"(?<=://)[^/?#]*@")
 _WHY_CLOSED = {
     "paused": "The monitor was paused.",
