@@ -2,8 +2,12 @@
 
 import asyncio
 
+import pytest
+
 from tests.support.notifier import add_sites, check_now
+from tests.support.receiver import Receiver
 from tests.support.waiting import eventually
+from urlpulse.lists.location import parse_location
 from urlpulse.model.fleet import ProcessStatus
 from urlpulse.model.maintenance import Window
 from urlpulse.model.times import HOUR
@@ -11,6 +15,8 @@ from urlpulse.notify.heartbeat import Heartbeat
 from urlpulse.notify.reminders import Reminders
 from urlpulse.notify.watch import FleetWatch
 from urlpulse.process import Process
+from urlpulse.sources.follower import Follower
+from urlpulse.sources.watches import UrlWatch
 from urlpulse.store import maintenance, processes, sources
 
 
@@ -79,6 +85,23 @@ async def test_a_failed_canary_and_a_refused_source_are_told(world, settings):
     assert (await world.events())[-1].detail.endswith("the list is empty")
     await sources.record_success(world.store, "sites")
     assert await fleet.run(10, "clock", "worker") == [("recovered", "source")]
+
+
+@pytest.mark.parametrize("trouble", [503, "gone"])
+async def test_a_list_that_cannot_be_fetched_is_told_only_after_five_minutes(world, settings, trouble):
+    fleet = Watched(world, settings)
+    with Receiver() as server:
+        server.body = b"http://127.0.0.1/a"
+        location = parse_location(f"http://{server.address}/urls.txt")
+        follower = Follower(world.store, settings, "sites", UrlWatch(location, settings), 0)
+        await follower.step()
+        if trouble != "gone":
+            server.status = trouble
+            await follower.step()
+    if trouble == "gone":
+        await follower.step()
+    assert await fleet.run(280, "clock", "worker") == []
+    assert await fleet.run(30, "clock", "worker") == [("stalled", "source")]
 
 
 async def test_the_fleets_events_reach_a_channel_with_tags(world, settings, notifier, receiver):

@@ -1,14 +1,17 @@
 """Tells of the fleet's own troubles. One notifier at a time watches, and Redis keeps what was announced."""
 
 import logging
+import re
 
 from urlpulse.model.fleet import FleetStatus
+from urlpulse.model.times import MINUTE
 from urlpulse.process import Process
 from urlpulse.store import alerts, processes, sources
 
 REST = 2.0
 TURN = 3 * REST
 PATIENCE = 15.0  # a start or a rolling restart looks like trouble for less long than this
+FETCH_PATIENCE = 5.0 * MINUTE  # checks go on while a list's server is away, so its restart wakes nobody
 CALM = {"lag": 30.0}  # a fleet at its limit falls behind and catches up by turns
 USUAL_CALM = 3.0
 
@@ -18,6 +21,7 @@ _RECOVERIES = {
     "canary": "The canary answers again.",
     "lag": "Checks are on time again.",
 }
+_FAILED_FETCH = re.compile(r"https?://\S+ (cannot be fetched|answered with status (408|429|5))")
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +51,7 @@ class FleetWatch:
                     log.warning("Stalled: %s", troubles[what])
             elif what not in troubles and now - since >= CALM.get(what, USUAL_CALM):
                 del self._differs_since[what]
-                detail = _RECOVERIES.get(what) or f"The source {what.partition(':')[2]} is no longer refused."
+                detail = _RECOVERIES.get(what) or f"The source {what.partition(':')[2]} is followed again."
                 if await alerts.announce_recovery(self._store, what, detail):
                     log.info("Recovered: %s", detail)
         return REST
@@ -64,7 +68,14 @@ class FleetWatch:
             # With nothing to check, nothing is missed. A fleet may be set up one role at a time.
             troubles = {what: detail for what, detail in troubles.items() if what in announced}
         for source in await sources.list_sources(self._store):
-            if source.trouble:
-                detail = f"The source {source.name} is refused, and its monitors stay as they were"
-                troubles[f"source:{source.name}"] = f"{detail}: {source.trouble}"
+            what = f"source:{source.name}"
+            if source.trouble and (what in announced or not _may_pass(source, status.now)):
+                detail = f"Checks go on, but changes to the source {source.name} are not applied"
+                troubles[what] = f"{detail}: {source.trouble}"
         return troubles
+
+
+def _may_pass(source: sources.SourceStatus, now: float) -> bool:
+    """A list that was refused, or never read, needs a person. A fetch that failed may not."""
+    is_recent = now - (source.trouble_since or 0) < FETCH_PATIENCE - PATIENCE
+    return bool(source.last_success and is_recent and _FAILED_FETCH.match(source.trouble or ""))
