@@ -2,7 +2,7 @@ from tests.support.notifier import add_sites, check_now
 from urlpulse.model.event import Event
 from urlpulse.model.monitor import Monitor
 from urlpulse.model.result import Result
-from urlpulse.model.times import DAY
+from urlpulse.model.times import DAY, format_moment
 from urlpulse.notify.digest import Digest
 from urlpulse.notify.progress import Pace, Progress
 from urlpulse.store.channels import LEASE, list_channels
@@ -27,6 +27,7 @@ def digest_of(events):
 async def test_a_thousand_failures_over_a_minute_make_few_messages(world, notifier, receiver):
     one = await notifier(f"json://{receiver.address}/")
     ids = await add_sites(world, 1000, interval="1h")
+    began = world.now
     for start in range(0, 1000, 50):
         await check_now(world, ids[start : start + 50], "connect", **REFUSED)
         await one.work_after(3)
@@ -38,6 +39,7 @@ async def test_a_thousand_failures_over_a_minute_make_few_messages(world, notifi
     assert 2 <= len(digests) <= 3
     assert sum(int(body["title"].split()[0]) for body in digests) == 995
     assert "sites on 203.0.113.7: connection refused" in digests[0]["message"]
+    assert f"The first since: {format_moment(began)}" in digests[0]["message"]
     assert digests[-1]["message"].endswith("Alerts open in this channel now: 1,000")
 
     await check_now(world, ids[:1], "ok")

@@ -112,6 +112,17 @@ async def test_the_fleets_events_reach_a_channel_with_tags(world, settings, noti
     assert [body["title"] for body in receiver.taken] == [
         "URLPulse is stalled: No worker is running; start one with --role worker."
     ]
+    assert "a site that goes down is not noticed" in receiver.taken[0]["message"]
+
+
+async def test_a_refused_source_does_not_read_as_if_checks_had_stopped(world, settings, notifier, receiver):
+    one = await notifier(f"json://{receiver.address}/")
+    await sources.record_trouble(world.store, "sites", "urls.txt is empty")
+    await Watched(world, settings).run(20, "clock", "worker")
+    await one.work()
+    (body,) = receiver.taken
+    assert body["title"] == "URLPulse cannot follow a list: urls.txt is empty"
+    assert body["message"].startswith("Checks go on")
 
 
 async def test_reminders_come_in_one_round_and_not_in_maintenance(world, notifier, receiver):

@@ -18,7 +18,7 @@ class Event:
     While a monitor flaps, its changes of state make no events. When it settles there is one `up` or
     `down`, whose cause is "settled". `stale` opens an alert of its own, which ends with an `up` whose
     cause is "stale", with `closed`, or with the monitor's next `down`. `cert_expiring` is ended by
-    `cert_cleared`, whose cause is "renewed", "paused" or "removed"; that of `closed` is one of the last two.
+    `cert_cleared`, whose cause is "renewed", "changed", "paused" or "removed"; `closed` has the last two.
     `reminder` repeats an open `down`. The fleet's own `stalled` is ended by `recovered`, with the same cause.
     """
 

@@ -6,13 +6,14 @@ from urlpulse.model.errors import BadInput
 from urlpulse.model.event import Event
 from urlpulse.model.monitor import Monitor
 from urlpulse.model.text import counted, printable
+from urlpulse.model.times import format_moment
 from urlpulse.model.url import split_url
 from urlpulse.notify.message import Message, Tone, compose, describe, inert, time_left, title_of, tone_of
 
 NAMES_KEPT, TRAITS_KEPT, GROUPS_KEPT = 5, 100, 20
 SMALLEST_SHARE = 3  # fewer sites than this with one trait are chance
 TRAITS_SHOWN = 4
-LONGEST_BODY = 1700  # Discord takes 2,000 characters with the title
+LONGEST_BODY = 1650  # Discord takes 2,000 characters with the title
 
 _HEADINGS = {
     "down": "down",
@@ -87,6 +88,7 @@ class Digest:
     first: Message | None = None  # is sent as it is if nothing joins it
     noun: str = "site"
     tone: Tone = "info"
+    since: float | None = None  # when the earliest of its new troubles began
     groups: dict[str, dict[str, Group]] = field(default_factory=dict)  # by type of event, then by symptom
 
     def add(self, event: Event, public_url: str | None) -> None:
@@ -94,6 +96,8 @@ class Digest:
         self.first = self.first or describe(event, public_url)
         self.noun = "site" if event.monitor else "source"
         self.tone = max(self.tone, tone_of(event), key=_TONES.index)
+        if event.since and not event.ends:
+            self.since = min(event.since, self.since or event.since)
         groups, symptom = self.groups.setdefault(event.type, {}), _symptom(event)
         if symptom not in groups and len(groups) >= GROUPS_KEPT:
             symptom = "other failures"
@@ -107,10 +111,12 @@ class Digest:
             if groups := self.groups.get(kind):
                 total = sum(group.count for group in groups.values())
                 totals.append(f"{counted(total, self.noun)} {_HEADINGS.get(kind) or inert(kind, 40)}")
-                section = [f"{totals[-1]}:"]
+                section = [f"{totals[-1]}:"] if len(self.groups) > 1 else []  # else the title says it
                 for symptom, group in sorted(groups.items(), key=lambda pair: -pair[1].count):
                     section += group.lines(self.noun, symptom)
                 lines += _fit(section, LONGEST_BODY // len(self.groups))
+        if self.since:
+            lines.append(f"The first since: {format_moment(self.since)}")
         lines.append(f"Alerts open in this channel now: {open_alerts:,}")
         return compose(", ".join(totals), lines, self.tone, public_url)
 

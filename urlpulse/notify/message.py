@@ -21,8 +21,12 @@ _LOGIN = re.compile(r"(?<=://)[^/?#]*@")
 _WHY_CLOSED = {
     "paused": "The monitor was paused.",
     "removed": "The monitor was removed.",
+    "changed": "The monitor no longer meets this certificate, or its warning now comes later.",
     "lost": "This alert is no longer open. The event that ended it was lost.",
 }
+
+_BLIND = "Until this is mended, a site that goes down is not noticed."
+_EFFECTS = {"lag": "A site that goes down is noticed late."}
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +55,7 @@ def tone_of(event: Event) -> Tone:
     if event.type in ("closed", "test"):
         return "info"
     if event.ends:
-        return "success" if event.cause not in ("paused", "removed") else "info"
+        return "success" if event.cause not in ("paused", "removed", "changed") else "info"
     return "failure" if event.subject in ("outage", "fleet") else "warning"
 
 
@@ -127,7 +131,16 @@ def _about_fleet(event: Event) -> tuple[str, list[str]]:
     if event.ends:
         lasted = f"The trouble lasted {_lasted(event)}, from {since}." if event.since else ""
         return f"URLPulse has recovered: {detail}", [detail, lasted]
-    return f"URLPulse is stalled: {detail}", [detail, f"Since: {since}"]
+    if event.subject == "source":
+        return f"URLPulse cannot follow a list: {detail.partition(': ')[2] or detail}", [
+            detail,
+            f"Since: {since}",
+        ]
+    return f"URLPulse is stalled: {detail}", [
+        detail,
+        _EFFECTS.get(event.cause or "", _BLIND),
+        f"Since: {since}",
+    ]
 
 
 def _lasted(event: Event) -> str:
