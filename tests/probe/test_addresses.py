@@ -1,6 +1,7 @@
 """Names, addresses, and which of them may be reached."""
 
 import asyncio
+import socket
 import time
 from types import SimpleNamespace
 
@@ -142,6 +143,18 @@ async def test_a_question_lost_in_the_resolvers_outage_is_not_held_against_the_s
 async def test_a_resolver_that_is_not_there_is_our_trouble(check, dns):
     dns.close()
     assert (await check("http://site.test", timeout=2)).reason == "resolver"
+
+
+@pytest.mark.parametrize("order", [1, -1])
+async def test_a_dead_second_resolver_does_not_hide_a_broken_name(order, dns):
+    dns.records["*.broken.test"] = SERVFAIL
+    with socket.socket(type=socket.SOCK_DGRAM) as dead:
+        dead.bind(("127.0.0.1", 0))
+        dead.connect(dead.getsockname())  # keeps the port, and refuses everyone else
+        servers = [dns.address, f"127.0.0.1:{dead.getsockname()[1]}"][::order]
+        async with Probe(ProbeConfig(dns_servers=servers)) as probe:
+            results = [await probe.check(monitor(f"http://n{n}.broken.test")) for n in range(4)]
+    assert [result.reason for result in results] == ["dns"] * 4
 
 
 async def test_a_slow_answer_after_quick_ones_is_awaited_within_the_timeout(serve, check, dns):

@@ -23,6 +23,11 @@ class Channel:
         self._retires_at = 0.0
         self._waiting: Counter[aiodns.DNSResolver] = Counter()
 
+    @property
+    def system_servers(self) -> Sequence[str]:
+        """For a channel that was given none. aiodns leaves out their ports."""
+        return self._current.nameservers if self._current else ()
+
     async def addresses(self, host: str, family: socket.AddressFamily) -> Any:
         """Looks in /etc/hosts first, and tries the search domains."""
         previous = self._current

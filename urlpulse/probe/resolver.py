@@ -42,6 +42,7 @@ class Resolver:
         # That suits a lost packet; for a slow name there is a channel that is too young to have learnt.
         self._quick = Channel(servers, timeout=0.5, tries=3, lifetime=300)
         self._patient = Channel(servers, timeout=5, tries=4, lifetime=2)
+        self._single: dict[str, Channel] = {}  # by server
         self._cache: OrderedDict[Question, tuple[float, tuple[str, ...]]] = OrderedDict()
         self._lookups: dict[tuple[Question, Channel], asyncio.Task[Answer]] = {}
         self._known_name: str | None = None
@@ -63,6 +64,8 @@ class Resolver:
         answer = lookup.result() if lookup.done() else ares.ARES_ETIMEOUT
         if answer == ares.ARES_ETIMEOUT:
             answer = await self._await_slow(question, lookup)
+        if answer == ares.ARES_ECONNREFUSED:
+            answer = await self._ask_each_server(question)
         if not isinstance(answer, int):
             return answer
         if answer == ares.ARES_ENODATA:
@@ -90,8 +93,8 @@ class Resolver:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        await self._quick.close()
-        await self._patient.close()
+        for channel in (self._quick, self._patient, *self._single.values()):
+            await channel.close()
 
     async def _await_slow(self, question: Question, quick: asyncio.Task[Answer]) -> Answer:
         """Both channels ask side by side: the quick one's retries must not use up a short timeout."""
@@ -103,6 +106,17 @@ class Resolver:
             for lookup in done:
                 if lookup.result() != ares.ARES_ETIMEOUT:
                     return lookup.result()
+
+    async def _ask_each_server(self, question: Question) -> Answer:
+        """c-ares gives the last server's error only, so a dead one can hide another's SERVFAIL."""
+        servers = self._servers or self._quick.system_servers
+        for server in servers if len(servers) > 1 else ():
+            if server not in self._single:
+                self._single[server] = Channel([server], timeout=0.5, tries=1, lifetime=300)
+            answer = await asyncio.shield(self._lookup(question, self._single[server]))
+            if answer not in (ares.ARES_ECONNREFUSED, ares.ARES_ETIMEOUT):
+                return answer
+        return int(ares.ARES_ECONNREFUSED)
 
     def _lookup(self, question: Question, channel: Channel) -> asyncio.Task[Answer]:
         """Shared by all the checks that ask meanwhile."""
