@@ -228,3 +228,23 @@ async def test_a_worker_that_cannot_tell_does_not_block_the_confirmation(world):
     await world.beat("far", "there")
     await world.check("connect", worker="first")
     assert (await world.view()).state == "down"
+
+
+@pytest.mark.parametrize(
+    ("reasons", "latency_ms", "lane"),
+    [
+        ("timeout", 900, "slow"),
+        ("timeout timeout", 900, "down"),
+        ("resolver", 5000, "slow"),
+        ("resolver resolver", 5000, "down"),
+        ("resolver resolver ok", 5000, "slow"),
+        ("challenge challenge", 20, "fast"),
+    ],
+)
+async def test_whatever_hangs_leaves_the_lanes_of_live_sites(world, reasons, latency_ms, lane):
+    await world.add()
+    for reason in reasons.split():
+        await world.check(reason, latency_ms=latency_ms)
+    await world.go_to(await world.due())
+    await world.tick()
+    assert await world.queued(lane) == ["a"]

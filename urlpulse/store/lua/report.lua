@@ -129,6 +129,12 @@ local function watch_certificate(m, r)
   end
 end
 
+-- What hangs and is never judged, as behind a dead resolver, must not crowd out slow live sites either.
+local function next_lane(m, r)
+  if r.latency <= SLOW_MS and r.reason ~= 'timeout' then return FAST_LANE end
+  return (m.state == DOWN or (m.unsure and r.says >= UNKNOWN)) and DOWN_LANE or SLOW_LANE
+end
+
 local function next_due(m, r)
   local due = slot_after(m, r.at)
   local first_failure = r.says == IS_DOWN and m.state ~= DOWN and m.streak == 1
@@ -163,7 +169,7 @@ for position, row in ipairs(rows) do
     if r.cert_at or m.cert_told then watch_certificate(m, r) end
     index_move(m, old_rank)
     if rank_of(m) ~= old_rank then changes[#changes + 1] = {position, old_rank, rank_of(m)} end
-    m.lane = r.latency <= SLOW_MS and FAST_LANE or m.state == DOWN and DOWN_LANE or SLOW_LANE
+    m.lane = next_lane(m, r)
     look_again(id, next_due(m, r), mark_at(m))
     m.unsure = r.says >= UNKNOWN
     append(live_writes, id, encode_live(m))
