@@ -37,7 +37,8 @@ def lateness(rig, phases, span):
     ]
     if not late:
         raise SystemExit("no check was made")
-    return f"p50 {percentile(late, 0.5) * 1000:.0f} ms, p99 {percentile(late, 0.99) * 1000:.0f} ms ({len(late)} checks)"
+    p50, p99 = (percentile(late, share) * 1000 for share in (0.5, 0.99))
+    return f"p50 {p50:.0f} ms, p99 {p99:.0f} ms ({len(late)} checks)"
 
 
 def main():

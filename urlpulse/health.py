@@ -12,11 +12,10 @@ from urlpulse.model.errors import URLPulseError
 from urlpulse.process import Process
 
 # A client that does not speak HTTP gets its 400, and is no error of ours.
+_MALFORMED = (HttpProcessingError, web.RequestPayloadError)
 _server_log = logging.getLogger(f"{__name__}.server")
 _server_log.setLevel(logging.ERROR)
-_server_log.addFilter(
-    lambda record: not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
-)
+_server_log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], _MALFORMED)))
 
 
 class CannotListen(URLPulseError):

@@ -1,3 +1,4 @@
+import asyncio
 import csv
 import gzip
 import io
@@ -6,6 +7,8 @@ import aiohttp
 import pytest
 
 from tests.support.web import TOKEN, bearer
+from urlpulse.model.errors import StoreUnavailable
+from urlpulse.store import reports
 from urlpulse.web import bodies
 
 URL = "http://127.0.0.1/a"
@@ -215,6 +218,36 @@ async def test_a_long_report_arrives_whole(client):
     answer = await client("GET", "/api/v1/report")
     assert answer.headers["Transfer-Encoding"] == "chunked"
     assert [row["url"] for row in answer.json["items"]] == urls(700).split()
+
+
+async def test_a_report_that_breaks_off_does_not_look_whole(client, monkeypatch):
+    by_monitor = reports.by_monitor
+
+    async def breaking_off(*args, **options):
+        async for row in by_monitor(*args, **options):
+            yield row
+        raise StoreUnavailable("Redis went away")
+
+    monkeypatch.setattr(reports, "by_monitor", breaking_off)
+    await client.api("GET", "/report", status=503)
+    await client.api("POST", "/import", urls(700))
+    with pytest.raises(aiohttp.ClientError):
+        await client("GET", "/api/v1/report?format=csv")
+
+
+async def test_a_stalled_upload_is_given_up_and_frees_its_place(client, monkeypatch):
+    monkeypatch.setattr(bodies, "PATIENCE", 0.1)
+    monkeypatch.setattr(bodies, "MAX_UPLOADS", 1)
+
+    async def stalling():
+        yield URL.encode()
+        await asyncio.Event().wait()
+
+    await client("POST", "/api/v1/import", 408, data=stalling())
+    monkeypatch.setattr(bodies, "PATIENCE", 60)
+    assert (await client.api("POST", "/import", URL))["added"] == 1
+    monkeypatch.setattr(bodies, "MAX_UPLOADS", 0)
+    await client.api("POST", "/import", URL, 429)
 
 
 async def test_an_export_needs_the_token_and_imports_unchanged(client, serve):

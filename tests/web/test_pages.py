@@ -8,6 +8,7 @@ from tests.support.redis_server import RedisServer
 from tests.support.web import HTML
 from urlpulse.model.options import FILE_OPTIONS, PARSERS
 from urlpulse.settings import load_settings
+from urlpulse.store.channels import Lease
 from urlpulse.store.store import open_store
 from urlpulse.web import charts, wording
 from urlpulse.web.pages.monitor_form import SECTIONS
@@ -99,6 +100,25 @@ def test_the_form_has_every_option_that_may_come_over_the_network():
 async def test_a_refused_form_names_the_field_and_keeps_what_was_typed(client):
     page = await client("POST", "/add", 400, data={"url": "http://127.0.0.1/", "interval": "soon"})
     assert "Check every: 'soon' is not a duration" in page.words and 'value="http://127.0.0.1/"' in page.text
+
+
+async def test_tags_sources_and_windows_are_changed_by_their_buttons(store, client):
+    await client.api("PUT", "/sources/shops?tag=shop", "http://127.0.0.1/a\nhttp://127.0.0.1/b")
+    await client("POST", "/tagged/pause", 303, data={"tag": "shop"})
+    assert (await client.api("GET", "/status"))["states"]["paused"] == 2
+
+    weekly = {"tags": "shop", "duration": "1h", "cron": "0 3 * * sun", "timezone": "Europe/Berlin"}
+    await client("POST", "/maintenance", 303, data=weekly)
+    page = await client.page("/maintenance")
+    assert "0 3 * * sun Europe/Berlin" in page.words
+    await client("POST", re.search(r"/maintenance/\w+/remove", page.text)[0], 303)
+    assert "None is planned" in (await client.page("/maintenance")).words
+
+    await Lease(store, "n", "chat", "webhook", []).hold()
+    words = (await client.page("/fleet")).words
+    assert "shops 2 monitors" in words and "chat webhook everything" in words
+    await client("POST", "/fleet/remove-source", 303, data={"name": "shops"})
+    assert "Nothing is monitored yet" in (await client.page("/")).words
 
 
 async def test_a_broken_upload_is_explained(client):

@@ -104,6 +104,8 @@ def json_response(value: Any, status: int = 200) -> web.Response:
 async def stream(request: web.Request, content_type: str, parts: AsyncIterator[bytes]) -> web.StreamResponse:
     """Trouble before the first chunk is an ordinary error. Later it cuts the connection, so that no
     reader takes a part for the whole."""
+    if request.method == "HEAD":
+        return web.Response(headers={"Content-Type": content_type})
     response = web.StreamResponse(headers={"Content-Type": content_type})
     waiting = bytearray()
     try:

@@ -1,8 +1,9 @@
-"""The geometry of the bars and of the latency chart. The templates draw them."""
+"""The bars of results and days, and the geometry of the latency chart."""
 
 import math
 import time
 from collections.abc import Sequence
+from html import escape
 from typing import NamedTuple
 
 from urlpulse.model.history import DAYS_KEPT, HOURS_KEPT, History, Tally
@@ -40,6 +41,16 @@ class Chart(NamedTuple):
 def recent_bars(results: Sequence[Result]) -> list[Bar]:
     bars = [Bar(result.verdict, _describe(result)) for result in reversed(results[:RECENT_BARS])]
     return [Bar("none", "")] * (RECENT_BARS - len(bars)) + bars
+
+
+def sum_up(results: Sequence[Result]) -> str:
+    up = sum(result.verdict == UP for result in results)
+    return f"{up} of the last {len(results)} checks were up" if results else "Not checked yet"
+
+
+def draw_bars(bars: Sequence[Bar]) -> str:
+    """HTML. A page has up to 2,250 of them, which take a template too long."""
+    return "".join([f'<i class="{kind}" title="{escape(title)}"></i>' for kind, title in bars])
 
 
 def day_bars(history: History) -> list[Bar]:

@@ -73,10 +73,11 @@ async def badge(request: web.Request) -> web.Response:
     try:
         store = store_of(request)
         found = await views.read(store, [request.match_info["id"]], history=bool(span))
-        calendar = await maintenance.read_calendar(store)
+        found = [view for view in found if TAG in view.monitor.tags]
+        calendar = await maintenance.read_calendar(store) if found and not span else Calendar()
     except URLPulseError:
         return _badge(request, "status", "unknown", _GREY, status=503)
-    if not found or TAG not in found[0].monitor.tags:
+    if not found:
         raise NotFound("there is no such badge")
     view = found[0]
     if span and view.history:

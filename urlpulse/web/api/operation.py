@@ -40,7 +40,7 @@ class Operation:
 
         # A source may be named for its URL, slashes and all.
         path = BASE + self.path.replace("{name}", "{name:.+}")
-        return web.RouteDef(self.method, path, handle, {"allow_head": False} if self.method == "GET" else {})
+        return web.RouteDef(self.method, path, handle, {})
 
 
 class Operations(list[Operation]):

@@ -13,6 +13,7 @@ from urlpulse.web.context import store_of
 from urlpulse.web.rendering import redirect, render
 
 PAGE_SIZE = 50
+READ_AT_ONCE = 25  # checks that share the event loop get their turn in between
 PAGES_BACK = 5  # cursors lead only forward, so a link carries the last few
 
 
@@ -32,7 +33,8 @@ async def show(request: web.Request) -> web.Response:
     calendar = await maintenance.read_calendar(store)
     rows = [
         (view, view.history and view.history.last(DAY)["uptime"], calendar.active(view.monitor, view.now))
-        for view in await views.read(store, page.ids, recent=True, history=True)
+        for at in range(0, len(page.ids), READ_AT_ONCE)
+        for view in await views.read(store, page.ids[at : at + READ_AT_ONCE], recent=True, history=True)
     ]
     back = query.getall("back", [])
     return render(
