@@ -29,6 +29,13 @@ def test_a_recurring_window_keeps_its_local_time_when_the_clocks_change():
     assert calendar.active(Monitor("b", "http://localhost/"), parse_moment("2030-03-24T03:30")) is None
 
 
+def test_recurring_spans_may_touch_even_on_the_shortest_day():
+    window = Window.plan(
+        now=NOW, tags=["db"], cron="0 0 * * sun,mon", timezone="Europe/Berlin", duration="1d"
+    )
+    assert window.next_span(NOW) == span("2030-03-23T23:00", "2030-03-24T23:00")
+
+
 def test_a_set_time_is_in_the_given_zone_unless_it_has_an_offset():
     for at in ("2030-04-01T09:00", "2030-04-01T00:00Z"):
         window = Window.plan(now=NOW, monitors=["a"], at=at, timezone="Asia/Tokyo", duration="30m")
@@ -50,6 +57,7 @@ def test_of_overlapping_windows_the_last_to_end_holds():
         ({"duration": 0}, "must last"),
         ({"cron": "every day"}, "not a cron schedule"),
         ({"cron": "0 0 30 2 *"}, "not a cron schedule"),
+        ({"cron": "* 3 * * *"}, "starts again after 1m, before the window ends"),
         ({"timezone": "../etc/passwd"}, "not a time zone"),
         ({"timezone": "Europe"}, "not a time zone"),
         ({"at": "tomorrow"}, "not a time"),

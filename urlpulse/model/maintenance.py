@@ -1,9 +1,11 @@
 """A maintenance window: a time, once or recurring, in which some monitors' alerts are held."""
 
+import math
 import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from datetime import datetime
+from datetime import UTC, datetime
+from itertools import islice, pairwise
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -11,7 +13,7 @@ from urlpulse.model.errors import BadInput
 from urlpulse.model.monitor import Monitor
 from urlpulse.model.options import PARSERS
 from urlpulse.model.text import printable
-from urlpulse.model.times import DAY, iso, parse_duration, parse_moment
+from urlpulse.model.times import DAY, format_duration, iso, parse_duration, parse_moment
 
 MAX_WINDOWS = 1000
 MAX_MONITORS = 1000  # named one by one in a window; a tag may stand for any number
@@ -66,6 +68,9 @@ class Window:
         )
         if window.next_span(now) is None:
             raise BadInput("that schedule never comes round" if cron else "that window has already ended")
+        if (gap := window._shortest_gap(now)) < seconds:
+            # As with `* 3 * * *`, which would hold alerts for longer than was meant, or for ever.
+            raise BadInput(f"that schedule starts again after {format_duration(gap)}, before the window ends")
         return window
 
     def next_span(self, moment: float) -> Span | None:
@@ -82,6 +87,15 @@ class Window:
         except CronSimError as error:
             raise BadInput(f"'{printable(self.cron, 60)}' is not a cron schedule: {error}") from None
         return max(begins, self.start), begins + self.duration
+
+    def _shortest_gap(self, now: float) -> float:
+        """Between its next starts, by the clock on the wall, so that daylight saving changes nothing."""
+        if not self.cron:
+            return math.inf
+        from cronsim import CronSim
+
+        starts = islice(CronSim(self.cron, datetime.fromtimestamp(now, UTC).replace(tzinfo=None)), 20)
+        return min(((later - start).total_seconds() for start, later in pairwise(starts)), default=math.inf)
 
     def to_stored(self) -> dict[str, Any]:
         return asdict(self)
