@@ -62,3 +62,9 @@ def test_printing_the_settings_shows_no_secret():
         redis_url=secret, notify=[secret], source=[secret], token=secret, heartbeat_url=secret
     )
     assert "hunter2" not in repr(settings)
+
+
+def test_log_settings_may_be_in_capitals(monkeypatch):
+    monkeypatch.setenv("URLPULSE_LOG_LEVEL", "WARNING")
+    settings = load_settings(log_format="JSON")
+    assert (settings.log_level, settings.log_format) == ("warning", "json")

@@ -79,6 +79,7 @@ def _matching(pattern: str, meaning: str) -> Callable[[str], str]:
     return check
 
 
+AnyCase = BeforeValidator(str.lower)
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 Period = Annotated[float, Field(ge=0.05), BeforeValidator(parse_duration)]
 Url = Annotated[str, AfterValidator(_url)]
@@ -101,8 +102,8 @@ class Settings(BaseSettings):
     role: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_roles)] = _default("role")
     processes: int = _default("processes", ge=0, le=256)
     grace: Duration = _default("grace")
-    log_format: Literal["text", "json"] = _default("log_format")
-    log_level: Literal["debug", "info", "warning", "error"] = _default("log_level")
+    log_format: Annotated[Literal["text", "json"], AnyCase] = _default("log_format")
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = _default("log_level")
 
     redis_url: SecretStr | None = None
     data_dir: Path | None = None
