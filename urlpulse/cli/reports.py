@@ -78,7 +78,7 @@ async def _report(args: Arguments) -> None:
             print(f"From {format_moment(span[0])} to {format_moment(span[1])}\n")
             headings = ["Tag*" if by_tag else "Monitor*", *UPTIME_HEADINGS, "Incidents>"]
             if not await stream_table(headings, _report_rows(rows)):
-                warn("No monitors.")
+                warn("No monitor has a tag." if by_tag and not args.tag else "No monitors.")
 
 
 async def _report_rows(rows: AsyncIterator[dict[str, Any]]) -> AsyncIterator[list[Cell]]:
