@@ -32,10 +32,11 @@ class Service:
         except Exception:  # its parsers raise what they like
             plugin = None
         if plugin is None:
-            raise BadInput("Apprise does not know this URL, or a part of it is missing or malformed")
+            raise BadInput(
+                "Apprise does not know this URL, a part of it is missing or malformed,"
+                " or a Python package that its service needs is not installed"
+            )
         self.plugin: Any = plugin
-        if not self.plugin.enabled:
-            raise BadInput("Apprise needs a Python package for this service that is not installed")
         with suppress(AttributeError):  # ntfy and a few others fix their own pace
             self.plugin.request_rate_per_sec = min(self.plugin.request_rate_per_sec, LONGEST_PAUSE)
         self.name = type(plugin).__name__.removeprefix("Notify").lower()
@@ -43,7 +44,7 @@ class Service:
         self._delivery_id, self._piece = "", 0
         self._reached: set[tuple[int | None, str]] = set()  # who has which piece of that delivery
         # Plugins tell these two of each recipient. Apprise's own forget when its call ends.
-        self.plugin.is_delivered, self.plugin.mark_delivered = self._has_reached, self._note_reached
+        vars(plugin).update(is_delivered=self._has_reached, mark_delivered=self._note_reached)
 
     def notify(self, message: Message) -> bool:
         """Blocks; for use within `run`."""
