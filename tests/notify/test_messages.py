@@ -8,6 +8,7 @@ import pytest
 from aiosmtpd.controller import Controller
 from apprise.plugins.discord import NotifyDiscord
 from apprise.plugins.slack import NotifySlack
+from apprise.plugins.telegram import NotifyTelegram
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -183,3 +184,12 @@ async def test_a_retry_of_a_split_message_sends_only_the_missing_pieces(
     words = " ".join(body["message"] for body in receiver.taken).split()
     assert sorted(word for word in words if word.endswith(":")) == ["Failure:", "Since:", "URL:", "from:"]
     assert len(receiver.requests) == len(receiver.taken) + 1
+
+
+async def test_a_urls_query_reaches_telegram_whole(world, notifier, receiver, monkeypatch):
+    monkeypatch.setattr(NotifyTelegram, "notify_url", f"http://{receiver.address}/bot")
+    one = await notifier("tgram://123456789:abcdefg_hijklmnop/12345")
+    url = "http://127.0.0.1/?a=1&region=eu&copy=2"
+    await check_now(world, await add_sites(world, 1, url=url), "status")
+    await one.work()
+    assert receiver.taken[0]["text"].count(html.escape(url)) == 2

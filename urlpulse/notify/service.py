@@ -53,6 +53,9 @@ class Service:
             text = f"{title}\n{message.body}".strip() if not self.plugin.title_maxlen else message.body
             title = title if self.plugin.title_maxlen else ""
             bodies = textwrap.wrap(text, self.plugin.body_maxlen, replace_whitespace=False) or bodies
+        if self.name == "telegram" and self.plugin.resolve_format("text") == apprise.NotifyFormat.HTML:
+            # Apprise decodes once too often here, and would make ®ion of &region.
+            title, *bodies = (text.replace("&", "&amp;") for text in (title, *bodies))
         sent = True
         for piece, body in enumerate(bodies):
             self._piece = piece
