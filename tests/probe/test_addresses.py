@@ -96,7 +96,8 @@ async def test_the_caches_are_bounded(dns, monkeypatch):
     dns.otherwise = ["127.0.0.1"]
     names = resolver.Resolver([dns.address])
     deadline = time.monotonic() + 30
-    found = await asyncio.gather(*(names.resolve(f"n{n}.test", 4, deadline) for n in range(30)))
+    await names.resolve("n0.test", 4, deadline)  # alone, so that it is surely the oldest
+    found = await asyncio.gather(*(names.resolve(f"n{n}.test", 4, deadline) for n in range(1, 31)))
     await names.resolve("n0.test", 4, deadline)
     await names.close()
     assert found == [("127.0.0.1",)] * 30
