@@ -17,8 +17,14 @@ def test_a_monitor_through_its_life(urlpulse):
     assert {
         key: added[key] for key in ("url", "name", "tags", "interval", "timeout", "sources", "state", "last")
     } == {
-        "url": URL, "name": "A", "tags": ["shop"], "interval": 90, "timeout": 10,
-        "sources": [], "state": "pending", "last": None,
+        "url": URL,
+        "name": "A",
+        "tags": ["shop"],
+        "interval": 90,
+        "timeout": 10,
+        "sources": [],
+        "state": "pending",
+        "last": None,
     }
     assert urlpulse.run("add", URL).stdout.startswith("Unchanged")
     assert urlpulse.json("--timeout", "3s", "edit", added["id"], "--unset", "name")[0]["name"] is None
@@ -53,6 +59,11 @@ def test_bad_input_gets_one_line_and_changes_nothing(urlpulse, redis_server, nam
     assert why in done.stderr
     assert (done.stdout, done.stderr.count("\n"), "hunter2" in done.stderr) == ("", 1, False)
     assert redis_server.cli("KEYS", f"{namespace}:*") == []
+
+
+def test_a_repeatable_setting_counts_on_both_sides_of_the_command(urlpulse, site):
+    args = ["--deny", "127.0.0.1/32", "check", site.url("/a"), "--deny", "127.0.0.2/32"]
+    assert urlpulse.json(*args, status=3)[0]["reason"] == "denied"
 
 
 def test_secrets_and_markup_are_not_shown(urlpulse):

@@ -20,6 +20,9 @@ Arguments: TypeAlias = argparse.Namespace
 Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
 Command: TypeAlias = Callable[[Arguments], Coroutine[Any, Any, int | None]]
 
+# Under one name, argparse would let the values after a command replace those before it.
+_AFTER_COMMAND = " after the command"
+
 _DESCRIPTION = """\
 Checks a large, changing list of URLs, each at its own interval.
 With no command, it runs the service.
@@ -97,6 +100,10 @@ def parse(parser: Parser, argv: Sequence[str] | None) -> Arguments:
         parser.error("too many arguments")
     if unknown:
         args.targets += unknown  # as in `add URL --tag T URL`
+    given = vars(args)
+    for name in FLAGS:
+        if later := given.pop(name + _AFTER_COMMAND, None):
+            given[name] = given.get(name, []) + later
     return args
 
 
@@ -126,14 +133,15 @@ async def store_of(args: Arguments) -> AsyncIterator["Store"]:
 def _hidden_settings() -> Parser:
     parser = Parser(add_help=False)
     for flag in FLAGS.values():
-        _add_flag(parser, flag, argparse.SUPPRESS)
+        _add_flag(parser, flag, argparse.SUPPRESS, _AFTER_COMMAND if flag.repeatable else "")
     return parser
 
 
-def _add_flag(container: argparse._ActionsContainer, flag: Flag, text: str) -> None:
+def _add_flag(container: argparse._ActionsContainer, flag: Flag, text: str, suffix: str = "") -> None:
     if flag.value is None:
         container.add_argument(flag.option, action="store_true", help=text)
     else:
+        action = "append" if flag.repeatable else "store"
         container.add_argument(
-            flag.option, action="append" if flag.repeatable else "store", metavar=flag.value, help=text
+            flag.option, dest=flag.name + suffix, action=action, metavar=flag.value, help=text
         )
