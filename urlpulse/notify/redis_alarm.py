@@ -45,6 +45,8 @@ class RedisAlarm:
         while not process.stopping.is_set():
             if process.ready:
                 with suppress(StoreUnavailable):
+                    if self._mark is None:  # a notifier that was stopped in an outage has left its mark used
+                        self._used_mark = await alerts.outage_mark(process.store)
                     self._mark = await alerts.outage_mark(process.store, self._used_mark)
             await process.sleep(MARK_EVERY)
 

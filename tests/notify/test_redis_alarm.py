@@ -1,0 +1,119 @@
+"""Notifiers whose Redis goes away, with the alarm's patience shortened."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from datetime import datetime
+
+import pytest
+
+from tests.support.program import Program
+from tests.support.redis_server import RedisServer
+from tests.support.topologies import SentinelSet
+from tests.support.waiting import eventually, wait_until
+from urlpulse.notify import redis_alarm, role
+from urlpulse.process import Process
+from urlpulse.settings import load_settings
+from urlpulse.store import alerts
+from urlpulse.store.connection import connect
+from urlpulse.store.store import Store
+
+
+@pytest.fixture
+def patience(monkeypatch):
+    def shorten(**seconds):
+        for name, value in {"REST": 0.05, "MARK_EVERY": 0.05, "CALM": 0.2, **seconds}.items():
+            monkeypatch.setattr(redis_alarm, name, value)
+
+    return shorten
+
+
+@asynccontextmanager
+async def running_notifier(redis, receiver):
+    settings = load_settings(redis_url=redis.url, notify=[f"ops={receiver.webhook}"])
+    async with connect(settings) as connection:
+        process = Process(settings, Store(connection, settings.namespace, settings.shards))
+        running = asyncio.gather(process.open_store(), role.run(process))
+        try:
+            yield process
+        finally:
+            process.stopping.set()
+            process.opened.set()
+            await running
+
+
+def mark_of(redis):
+    return redis.cli("HGET", "urlpulse:{0}:meta", "outage")
+
+
+async def test_a_standby_speaks_later_and_under_the_holders_id(tmp_path, receiver, patience, monkeypatch):
+    learned, outage_mark = {}, alerts.outage_mark
+
+    async def learn(store, *used):
+        mark = await outage_mark(store, *used)
+        if used:
+            learned[id(store)] = mark
+        return mark
+
+    monkeypatch.setattr(alerts, "outage_mark", learn)
+    patience(HOLDER_PATIENCE=0.2, STANDBY_PATIENCE=2)
+    with RedisServer(tmp_path) as redis:
+        async with running_notifier(redis, receiver), running_notifier(redis, receiver):
+            await eventually(lambda: mark_of(redis) and redis.cli("EXISTS", "urlpulse:{0}:channel:ops"))
+            await eventually(lambda: list(learned.values()) == [mark_of(redis)] * 2)
+            mark = mark_of(redis)
+            redis.kill()
+            await eventually(lambda: len(receiver.events) == 2)
+    holder, standby = receiver.requests
+    assert [event["id"] for event in receiver.events] == [f"redis-{mark}-stalled"] * 2
+    assert holder.headers["webhook-id"] == standby.headers["webhook-id"]
+    assert standby.at - datetime.fromisoformat(receiver.events[1]["since"]).timestamp() >= 1.9
+
+
+async def test_a_notifier_that_never_reached_redis_says_so_and_tells_of_each_outage(
+    tmp_path, receiver, patience
+):
+    patience(NEWCOMER_PATIENCE=0.2, HOLDER_PATIENCE=0.2)
+    redis = RedisServer(tmp_path)
+    async with running_notifier(redis, receiver):
+        await eventually(lambda: receiver.types == ["stalled"])
+        with redis:
+            await eventually(lambda: receiver.types == ["stalled", "recovered"])
+            await eventually(lambda: redis.cli("EXISTS", "urlpulse:{0}:channel:ops"))
+        await eventually(lambda: receiver.types == ["stalled", "recovered", "stalled"])
+    assert {event["cause"] for event in receiver.events} == {"redis"}
+    assert len({event["id"] for event in receiver.events}) == 3
+
+
+async def test_an_outage_after_a_restart_has_a_new_id(tmp_path, receiver, patience):
+    """Else a receiver would drop it as a repeat of the one in which the notifier was stopped."""
+    patience()
+    with RedisServer(tmp_path) as redis:
+        async with running_notifier(redis, receiver):
+            await eventually(lambda: mark_of(redis))
+        before = mark_of(redis)
+        async with running_notifier(redis, receiver):
+            await eventually(lambda: mark_of(redis) != before)
+
+
+async def test_an_alarm_that_is_refused_does_not_hold_up_the_next(tmp_path, receiver, patience):
+    patience(NEWCOMER_PATIENCE=0.2, FIRST_RETRY=0.01)
+    receiver.status = lambda body: 400 if b'"stalled"' in body else 200
+    redis = RedisServer(tmp_path)
+    async with running_notifier(redis, receiver):
+        await eventually(lambda: receiver.requests)
+        with redis:
+            await eventually(lambda: receiver.types == ["recovered"])
+
+
+def test_an_alert_opened_before_a_sentinel_failover_is_ended_after_it(tmp_path, receiver, site):
+    with SentinelSet(tmp_path) as redis, Program(tmp_path, redis_url=redis.url) as urlpulse:
+        site.answers["/"] = 500
+        for roles in ("clock,worker,notifier", "notifier"):
+            urlpulse.start("--role", roles, "--notify", f"ops={receiver.webhook}")
+        urlpulse.run("add", site.url(), "--interval", "1s")
+        wait_until(lambda: redis.replica.cli("HEXISTS", "urlpulse:{0}:channel:ops", "success_at"))
+        redis.master.kill()
+        site.answers.clear()
+        wait_until(lambda: "up" in receiver.types, seconds=60)
+    down, up = (event for event in receiver.events if event["monitor"])
+    assert (down["type"], up["type"], up["alert_id"]) == ("down", "up", down["alert_id"])
