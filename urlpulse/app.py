@@ -77,7 +77,7 @@ async def serve(flags: dict[str, Any], *, parent_gone: Callable[[], Awaitable[ob
 async def _announce(process: Process) -> None:
     await process.open_store()
     if process.opened.is_set():
-        roles = ", ".join(process.settings.role)
+        roles = ", ".join(process.status.roles)
         log.info(
             "URLPulse %s runs %s as %s on %s",
             __version__,
