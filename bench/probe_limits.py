@@ -187,7 +187,9 @@ async def descriptors(probe: Probe, plain: int, secure: int, count: int) -> bool
                 url, options = kinds[number % len(kinds)]
                 reasons[(await probe.check(monitor(url.format(number), **options))).reason] += 1
 
-        await fail(range(len(kinds)))  # the resolver opens descriptors that it keeps
+        # The resolver opens descriptors that it keeps, and a few more at its first slow lookup.
+        await fail(range(len(kinds)))
+        await probe.check(monitor("http://first.hang.test", timeout=1))
         await asyncio.sleep(1)
         reasons.clear()
         gc.disable()  # a socket that only the collector closes has leaked
