@@ -4,7 +4,7 @@ EXAMPLE := docs/example-urls.txt
 URLS ?= $(EXAMPLE)
 JOBS ?= 3
 
-.PHONY: help run test lint bench lock redis test-programs clean
+.PHONY: help run test lint bench lock compiled redis test-programs clean
 
 help:
 	@echo 'make run [URLS=list.txt] [ARGS=...]  set up, and run every role on a list'
@@ -23,7 +23,7 @@ endif
 	@echo 'Ctrl-C stops it. In another terminal, try: $(VENV)/bin/urlpulse list'
 	@exec "$(BIN)/urlpulse" --source "$(URLS)" $(ARGS)
 
-test: $(VENV)/.dev redis
+test: compiled redis
 	PATH="$(BIN):$$PATH:/usr/sbin:/sbin" pytest -n $(JOBS) $(ARGS)
 
 lint: $(VENV)/.dev
@@ -31,13 +31,17 @@ lint: $(VENV)/.dev
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy" --strict
 
-bench: $(VENV)/.dev redis
+bench: compiled redis
 	PATH="$(BIN):$$PATH:/usr/sbin:/sbin" python -m bench $(ARGS)
 
 lock: $(VENV)/.made
 	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check uv
 	"$(BIN)/uv" pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
 		--custom-compile-command 'make lock' --output-file requirements.lock pyproject.toml $(ARGS)
+
+# Where Python is told to write no bytecode, each of the tests' many processes would compile it all again.
+compiled: $(VENV)/.dev
+	@"$(BIN)/python" -m compileall -q urlpulse
 
 redis:
 	@.ci/install redis
