@@ -1,0 +1,95 @@
+"""A store and an export that release 1.0 wrote. Every later release must open them whole.
+
+Never write the files of format-1/ again: a new format gets a sample of its own beside them.
+"""
+
+import base64
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.receiver import Receiver
+from tests.support.waiting import eventually
+from tests.support.world import World
+from urlpulse.model.report import report_span
+from urlpulse.store import index, maintenance, monitors, reports, views
+from urlpulse.store.overview import read_overview
+from urlpulse.store.records import options_digest
+from urlpulse.store.store import open_store
+
+SAMPLE = Path(__file__).with_name("format-1")
+WRITTEN_AT = 1798191122.912
+FROM_LIST, PAUSED = "5hhe66bplp7hc2", "wh64ey3rqnnu5b"
+
+
+@pytest.fixture
+async def stored(redis_server, settings):
+    for line in (SAMPLE / "store.jsonl").read_text().splitlines():
+        command, key, *values = json.loads(line)
+        values = [base64.b64decode(v["base64"]) if isinstance(v, dict) else v for v in values]
+        redis_server.cli(command, key.replace("urlpulse", settings.namespace, 1), *values)
+    async with open_store(settings) as store:
+        yield await World.around(store, WRITTEN_AT)
+
+
+async def assert_whole(store):
+    assert (await index.page(store)).ids == [FROM_LIST, "api", PAUSED, "shop"]
+    assert await views.resolve(store, ["shop.invalid/cart"]) == ["shop"]
+    shop, api, listed, paused = [await views.read_whole(store, i) for i in ("shop", "api", FROM_LIST, PAUSED)]
+    assert (shop.monitor.url, shop.monitor.headers) == (
+        "https://me:secret@shop.invalid/cart",
+        {"X-Key": "secret"},
+    )
+    assert (shop.monitor.tags, shop.monitor.expect_text) == (["public", "shop"], ["Cart"])
+    assert (len(shop.recent), shop.last.location, shop.last.latency_ms) == (32, "paris", 20)
+    assert [(i.reason, i.ended_at - i.started_at) for i in shop.incidents] == [
+        ("timeout", 90),
+        ("status", 600),
+    ]
+    assert shop.last_failure.evidence == {"hops": [{"url": "https://shop.invalid/cart"}]}
+    assert (api.state, api.alert_id, api.last.address) == ("down", "api-1798191120285", "192.0.2.1")
+    assert (listed.definition.sources, listed.definition.edits) == (["sites.txt"], {"timeout": 3})
+    assert paused.state == "paused"
+    for month, downtime in (("2026-09", 600), ("2026-10", 0), ("2026-12", 90)):
+        (row,) = [
+            r async for r in reports.by_monitor(store, report_span(WRITTEN_AT, month=month), tag="shop")
+        ]
+        assert (row["downtime_s"], row["latency_ms"]) == (downtime, 20)
+
+
+async def test_the_store_opens_whole(stored):
+    await assert_whole(stored.store)
+    overview = await read_overview(stored.store)
+    assert overview.fleet.states == {"down": 1, "stale": 0, "pending": 1, "up": 1, "paused": 1}
+    assert [(source.name, source.monitors) for source in overview.sources] == [("sites.txt", 2)]
+    assert [(channel.name, channel.backlog) for channel in overview.channels] == [("hook", 1)]
+    (window,) = await maintenance.list_windows(stored.store, WRITTEN_AT)
+    assert window.to_json(WRITTEN_AT)["starts_at"] == "2026-12-27T02:00:00.000Z"
+    digests = {k: v async for some in monitors.members(stored.store, "sites.txt") for k, v in some.items()}
+    assert digests[PAUSED] == options_digest({"url": "https://b.invalid/", "interval": 86400})
+
+
+async def test_checks_go_on_where_they_left_off(stored):
+    await stored.wait(60)
+    await stored.tick()
+    claimed = await stored.claim()
+    assert sorted(task.monitor.id for task in claimed) == [FROM_LIST, "api"]
+    for task in claimed:
+        assert await stored.report(task)
+    assert [(event.type, event.alert_id) for event in await stored.events()] == [
+        ("down", "api-1798191120285"),
+        ("up", "api-1798191120285"),
+    ]
+
+
+async def test_an_alert_that_was_on_its_way_arrives_under_its_id(stored, urlpulse):
+    with Receiver() as receiver:
+        urlpulse.start("--role", "notifier", "--notify", f"hook={receiver.webhook}")
+        await eventually(lambda: receiver.requests)
+    assert receiver.requests[0].json["events"][0]["id"] == "1798191120293-0-1"
+
+
+async def test_the_export_imports_whole(urlpulse, store):
+    assert urlpulse.json("import", SAMPLE / "export.jsonl", "--strict")[0]["added"] == 4
+    await assert_whole((await World.around(store, WRITTEN_AT)).store)
