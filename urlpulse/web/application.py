@@ -70,7 +70,7 @@ class _Gate:
             self._check(request)
             return await handler(request)
         except Exception as error:
-            return _explain(request, Problem.of(error))
+            return await _explain(request, Problem.of(error))
 
     def _check(self, request: web.Request) -> None:
         access, handler = request.app[ACCESS], request.match_info.handler
@@ -91,7 +91,7 @@ def _handlers(routes: Iterable[web.RouteDef]) -> set[object]:
     return {route.handler for route in routes}
 
 
-def _explain(request: web.Request, problem: Problem) -> web.StreamResponse:
+async def _explain(request: web.Request, problem: Problem) -> web.StreamResponse:
     path = request[PATH]
     if problem.status >= 500 and request[RIGHT] == Right.NONE:  # the cause names our own machines
         problem = Problem(problem.status, "the status cannot be read at the moment", problem.headers)
@@ -102,7 +102,7 @@ def _explain(request: web.Request, problem: Problem) -> web.StreamResponse:
         returns = wanted and request.method in READING_METHODS
         return redirect(request, f"login?{urlencode({'next': wanted})}" if returns else "login")
     reading = request.method in READING_METHODS
-    response = render(request, "problem.html", status=problem.status, problem=problem, reading=reading)
+    response = await render(request, "problem.html", status=problem.status, problem=problem, reading=reading)
     response.headers.update(problem.headers)
     return response
 

@@ -18,6 +18,7 @@ from urlpulse.store import index, maintenance
 from urlpulse.store.overview import Overview, read_overview
 from urlpulse.web.bodies import CHUNK, stream
 from urlpulse.web.context import store_of
+from urlpulse.web.pacing import read_paced
 
 if TYPE_CHECKING:
     from prometheus_client import Metric
@@ -130,9 +131,10 @@ async def monitor_metrics(request: web.Request) -> web.StreamResponse:
     async def parts() -> AsyncIterator[bytes]:
         with ExitStack() as stack:
             files = {name: stack.enter_context(SpooledTemporaryFile(4 * CHUNK)) for name in PER_MONITOR}
-            async for view in index.stream(store, tag=request.query.get("tag") or None):
-                for name, line in _monitor_lines(view, calendar):
-                    files[name].write(line.encode())
+            async for ids in index.stream_ids(store, tag=request.query.get("tag") or None):
+                async for view in read_paced(store, ids):
+                    for name, line in _monitor_lines(view, calendar):
+                        files[name].write(line.encode())
             for name, file in files.items():
                 yield f"# HELP {name} {PER_MONITOR[name]}\n# TYPE {name} gauge\n".encode()
                 file.seek(0)

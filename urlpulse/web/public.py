@@ -13,6 +13,7 @@ from urlpulse.store import index, maintenance, views
 from urlpulse.store.store import Store
 from urlpulse.web import charts
 from urlpulse.web.context import store_of
+from urlpulse.web.pacing import read_paced
 from urlpulse.web.rendering import render
 from urlpulse.web.wording import percent
 
@@ -54,7 +55,8 @@ async def status_page(request: web.Request) -> web.Response:
         if number not in recent.pages:
             page: bytes | URLPulseError
             try:
-                body = render(request, "public.html", **await _read_page(store_of(request), number)).body
+                values = await _read_page(store_of(request), number)
+                body = (await render(request, "public.html", **values)).body
                 assert isinstance(body, bytes)
                 page = body
             except URLPulseError as error:
@@ -76,7 +78,7 @@ async def badge(request: web.Request) -> web.Response:
         found = [view for view in found if TAG in view.monitor.tags]
         calendar = await maintenance.read_calendar(store) if found and not span else Calendar()
     except URLPulseError:
-        return _badge(request, "status", "unknown", _GREY, status=503)
+        return await _badge(request, "status", "unknown", _GREY, status=503)
     if not found:
         raise NotFound("there is no such badge")
     view = found[0]
@@ -85,11 +87,11 @@ async def badge(request: web.Request) -> web.Response:
         colour = (
             _GREY if uptime is None else _GREEN if uptime >= 0.999 else _AMBER if uptime >= 0.99 else _RED
         )
-        return _badge(
+        return await _badge(
             request, f"{_name(view)} {span}", "no data" if uptime is None else percent(uptime), colour
         )
     state = _state(view, calendar)
-    return _badge(
+    return await _badge(
         request, _name(view), state, {"up": _GREEN, "down": _RED, "maintenance": _BLUE}.get(state, _GREY)
     )
 
@@ -99,7 +101,7 @@ async def _read_page(store: Store, number: int) -> dict[str, Any]:
     ids, more = await index.page(store, tag=TAG, limit=number * PAGE_SIZE, trouble_first=True)
     calendar = await maintenance.read_calendar(store)
     # Those that are down come first, and the heading must not count the ones in maintenance.
-    for view in await views.read(store, ids[: counts["down"]]) if calendar.windows else ():
+    async for view in read_paced(store, ids[: counts["down"]] if calendar.windows else []):
         counts["down"] -= view.state == "down" and _state(view, calendar) == "maintenance"
     services = [
         Service(
@@ -108,7 +110,7 @@ async def _read_page(store: Store, number: int) -> dict[str, Any]:
             view.history.last(UPTIME_SPANS["90d"])["uptime"],
             charts.day_bars(view.history),
         )
-        for view in await views.read(store, ids[(number - 1) * PAGE_SIZE :], history=True)
+        async for view in read_paced(store, ids[(number - 1) * PAGE_SIZE :], history=True)
         if view.history and TAG in view.monitor.tags
     ]
     if number > 1 and not services:
@@ -130,11 +132,15 @@ def _state(view: MonitorView, calendar: Calendar) -> str:
     return _SHOWN_STATES.get(view.state, view.state)
 
 
-def _badge(request: web.Request, label: str, value: str, colour: str, status: int = 200) -> web.Response:
+async def _badge(
+    request: web.Request, label: str, value: str, colour: str, status: int = 200
+) -> web.Response:
     label = label if len(label) <= 40 else f"{label[:39]}…"
     label = label.replace("\ufffe", "").replace("\uffff", "")  # XML has no way to write these
     widths = {"left": _width(label), "right": _width(value)}
-    response = render(request, "badge.svg", status=status, label=label, value=value, colour=colour, **widths)
+    response = await render(
+        request, "badge.svg", status=status, label=label, value=value, colour=colour, **widths
+    )
     response.content_type = "image/svg+xml"
     return response
 

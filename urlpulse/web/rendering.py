@@ -1,5 +1,6 @@
 """Turning a template into a page. Jinja is loaded with the first one."""
 
+import asyncio
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,30 +14,33 @@ from urlpulse.model.times import format_duration, format_moment, iso
 from urlpulse.web import assets, charts, wording
 from urlpulse.web.access import Right
 from urlpulse.web.context import ACCESS, RIGHT, root_of
+from urlpulse.web.pacing import paced
 
 if TYPE_CHECKING:
-    from jinja2 import Environment
+    from jinja2 import Environment, Template
+
+_SHARED = ("base.html", "parts.html", "evidence.html")  # which others extend, import or include
+_templates: dict[str, "Template"] = {}
 
 
-def render(request: web.Request, template: str, *, status: int = 200, **values: Any) -> web.Response:
+async def render(request: web.Request, template: str, *, status: int = 200, **values: Any) -> web.Response:
     root, right = root_of(request), request[RIGHT]
 
     def link(path: str = "", **query: Any) -> str:
         wanted = {name: value for name, value in query.items() if value}
         return root + path + (f"?{urlencode(wanted, doseq=True)}" if wanted else "")
 
-    page = (
-        _environment()
-        .get_template(template)
-        .render(
-            link=link,
-            may_read=right >= Right.READ,
-            may_write=right >= Right.WRITE,
-            has_login=bool(request.app[ACCESS].tokens),
-            done=wording.DONE.get(request.query.get("done", "")),
-            **values,
-        )
+    if template not in _templates:  # compiling takes too long for the event loop
+        _templates[template] = await asyncio.to_thread(_compile, template)
+    pieces = _templates[template].generate(
+        link=link,
+        may_read=right >= Right.READ,
+        may_write=right >= Right.WRITE,
+        has_login=bool(request.app[ACCESS].tokens),
+        done=wording.DONE.get(request.query.get("done", "")),
+        **values,
     )
+    page = "".join([piece async for piece in paced(pieces)])
     return web.Response(
         body=page.encode(errors="replace"), status=status, content_type="text/html", charset="utf-8"
     )
@@ -44,6 +48,13 @@ def render(request: web.Request, template: str, *, status: int = 200, **values: 
 
 def redirect(request: web.Request, path: str) -> web.Response:
     return web.Response(status=303, headers={"Location": root_of(request) + path})
+
+
+def _compile(template: str) -> "Template":
+    environment = _environment()
+    for name in _SHARED:
+        environment.get_template(name)
+    return environment.get_template(template)
 
 
 @cache

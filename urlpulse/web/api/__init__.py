@@ -1,5 +1,7 @@
 """The JSON API. Each operation is declared once, for the router and for the OpenAPI document."""
 
+import asyncio
+
 from aiohttp import web
 
 from urlpulse.web.api import lists, maintenance, monitors, reports
@@ -8,9 +10,14 @@ OPERATIONS = [*monitors.operations, *lists.operations, *maintenance.operations, 
 
 
 async def serve_document(request: web.Request) -> web.Response:
+    # Building its models takes too long for the event loop.
+    return web.Response(body=await asyncio.to_thread(_document), content_type="application/json")
+
+
+def _document() -> bytes:
     from urlpulse.web.api.openapi import document
 
-    return web.Response(body=document(tuple(OPERATIONS)), content_type="application/json")
+    return document(tuple(OPERATIONS))
 
 
 ROUTES = [*(operation.route for operation in OPERATIONS), web.get("/openapi.json", serve_document)]

@@ -12,6 +12,7 @@ from urlpulse.web import changes
 from urlpulse.web.api.operation import Input, Operations, read_model
 from urlpulse.web.bodies import json_response, read_object
 from urlpulse.web.context import store_of
+from urlpulse.web.pacing import read_paced
 
 MAX_NAMED = 1000
 
@@ -45,7 +46,7 @@ async def list_monitors(request: web.Request, query: Filter) -> web.Response:
         cursor=query.cursor,
         limit=query.limit,
     )
-    items = [view.to_json() for view in await views.read(store, page.ids) if query.state in ("", view.state)]
+    items = [view.to_json() async for view in read_paced(store, page.ids) if query.state in ("", view.state)]
     return json_response({"items": items, "next": page.next})
 
 

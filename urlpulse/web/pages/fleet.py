@@ -14,7 +14,7 @@ MOST_INCIDENTS = 100
 
 
 async def show_fleet(request: web.Request) -> web.Response:
-    return render(request, "fleet.html", overview=await read_overview(store_of(request)))
+    return await render(request, "fleet.html", overview=await read_overview(store_of(request)))
 
 
 async def remove_source(request: web.Request) -> web.Response:
@@ -31,7 +31,9 @@ async def show_incidents(request: web.Request) -> web.Response:
         if more := len(incidents) == MOST_INCIDENTS:
             break
         incidents.append(incident)
-    return render(request, "incidents.html", incidents=incidents, more=more, now=await maintenance.now(store))
+    return await render(
+        request, "incidents.html", incidents=incidents, more=more, now=await maintenance.now(store)
+    )
 
 
 ROUTES = [

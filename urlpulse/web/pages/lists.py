@@ -19,7 +19,7 @@ _MOST_FIELDS = 20
 
 
 async def show(request: web.Request) -> web.Response:
-    return _page(request, {"source": request.query.get("source", "")})
+    return await _page(request, {"source": request.query.get("source", "")})
 
 
 async def submit(request: web.Request) -> web.Response:
@@ -27,9 +27,9 @@ async def submit(request: web.Request) -> web.Response:
     try:
         with upload(request) as file:
             await _read(request, form, file)
-            return _page(request, form, await _apply(request, form, file))
+            return await _page(request, form, await _apply(request, form, file))
     except (URLPulseError, Problem) as error:
-        return _page(request, form, problem=Problem.of(error))
+        return await _page(request, form, problem=Problem.of(error))
 
 
 async def _read(request: web.Request, form: dict[str, str], file: IO[bytes]) -> None:
@@ -75,13 +75,13 @@ async def _apply(request: web.Request, form: dict[str, str], file: IO[bytes]) ->
     return await import_list(store, settings, wanted, dry_run=dry_run)
 
 
-def _page(
+async def _page(
     request: web.Request,
     form: dict[str, str],
     change: "ListChange | None" = None,
     problem: Problem | None = None,
 ) -> web.Response:
-    return render(
+    return await render(
         request,
         "import.html",
         status=problem.status if problem else 200,

@@ -15,7 +15,7 @@ async def show(request: web.Request) -> web.Response:
     wanted = _own_page(request.query.get("next", ""))
     if request[RIGHT]:
         return redirect(request, wanted)
-    return render(request, "login.html", wanted=wanted, error=None)
+    return await render(request, "login.html", wanted=wanted, error=None)
 
 
 async def log_in(request: web.Request) -> web.Response:
@@ -23,7 +23,7 @@ async def log_in(request: web.Request) -> web.Response:
     wanted = _own_page(form.get("next", ""))
     right = access.right_of_token(form.get("token", ""))
     if not right:
-        return render(request, "login.html", status=403, wanted=wanted, error="that is not the token")
+        return await render(request, "login.html", status=403, wanted=wanted, error="that is not the token")
     response = redirect(request, wanted)
     response.headers["Set-Cookie"] = access.login_cookie(request, right)
     return response

@@ -43,7 +43,7 @@ async def _page(request: web.Request, form: dict[str, str], problem: Problem | N
     now = await maintenance.now(store)
     windows = await maintenance.list_windows(store, now)
     named = await views.read(store, list({each for w in windows for each in w.monitors[:MOST_NAMED]}))
-    return render(
+    return await render(
         request,
         "maintenance.html",
         status=problem.status if problem else 200,

@@ -21,7 +21,7 @@ async def show(request: web.Request) -> web.Response:
     assert view.history
     span = request.query.get("span", "")
     span = span if span in charts.SPANS else "recent"
-    return render(
+    return await render(
         request,
         "monitor.html",
         view=view,

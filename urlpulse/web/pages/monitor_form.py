@@ -70,7 +70,7 @@ _USUAL = _texts(Monitor("", ""))
 
 
 async def show_new(request: web.Request) -> web.Response:
-    return _form(request, None, {"url": request.query.get("url", "")})
+    return await _form(request, None, {"url": request.query.get("url", "")})
 
 
 async def add(request: web.Request) -> web.Response:
@@ -78,7 +78,7 @@ async def add(request: web.Request) -> web.Response:
     try:
         outcome = await changes.add(store_of(request), _changed(form))
     except (BadInput, StoreUnavailable) as error:
-        return _form(request, None, form, Problem.of(error))
+        return await _form(request, None, form, Problem.of(error))
     done = "exists" if outcome.kind == "unchanged" else outcome.kind
     return redirect(request, f"monitors/{outcome.id}?done={done}")
 
@@ -86,7 +86,7 @@ async def add(request: web.Request) -> web.Response:
 async def show_existing(request: web.Request) -> web.Response:
     view = await views.read_whole(store_of(request), request.match_info["id"])
     texts = {name: "" if text == _USUAL[name] else text for name, text in _texts(view.monitor).items()}
-    return _form(request, view, texts | {f"was.{name}": text for name, text in texts.items()})
+    return await _form(request, view, texts | {f"was.{name}": text for name, text in texts.items()})
 
 
 async def edit(request: web.Request) -> web.Response:
@@ -94,7 +94,7 @@ async def edit(request: web.Request) -> web.Response:
     try:
         outcome = await changes.edit(store_of(request), request.match_info["id"], _changed(form))
     except (BadInput, StoreUnavailable) as error:
-        return _form(request, None, form, Problem.of(error))
+        return await _form(request, None, form, Problem.of(error))
     return redirect(request, f"monitors/{outcome.id}?done={outcome.kind}")
 
 
@@ -112,14 +112,14 @@ def _changed(form: dict[str, str]) -> dict[str, Any]:
     return given
 
 
-def _form(
+async def _form(
     request: web.Request, view: MonitorView | None, form: dict[str, str], problem: Problem | None = None
 ) -> web.Response:
     error, faulty = problem and problem.detail, None
     for field in _FIELDS:
         if error and error.startswith(f"{field.name}: "):
             error, faulty = field.label + error.removeprefix(field.name), field.name
-    return render(
+    return await render(
         request,
         "monitor_form.html",
         status=problem.status if problem else 200,

@@ -5,15 +5,15 @@ from urllib.parse import urlencode
 from aiohttp import web
 
 from urlpulse.model.times import DAY
-from urlpulse.store import index, maintenance, views
+from urlpulse.store import index, maintenance
 from urlpulse.store.overview import read_overview
 from urlpulse.web import changes
 from urlpulse.web.bodies import read_form
 from urlpulse.web.context import store_of
+from urlpulse.web.pacing import read_paced
 from urlpulse.web.rendering import redirect, render
 
 PAGE_SIZE = 50
-READ_AT_ONCE = 25  # checks that share the event loop get their turn in between
 PAGES_BACK = 5  # cursors lead only forward, so a link carries the last few
 
 
@@ -33,11 +33,10 @@ async def show(request: web.Request) -> web.Response:
     calendar = await maintenance.read_calendar(store)
     rows = [
         (view, view.history and view.history.last(DAY)["uptime"], calendar.active(view.monitor, view.now))
-        for at in range(0, len(page.ids), READ_AT_ONCE)
-        for view in await views.read(store, page.ids[at : at + READ_AT_ONCE], recent=True, history=True)
+        async for view in read_paced(store, page.ids, recent=True, history=True)
     ]
     back = query.getall("back", [])
-    return render(
+    return await render(
         request,
         "overview.html",
         overview=overview,
