@@ -1,6 +1,7 @@
 """Names to addresses, and whose fault it is when that fails."""
 
 import asyncio
+import random
 import socket
 import time
 from collections import OrderedDict
@@ -60,7 +61,9 @@ class Resolver:
         if cached and cached[0] > began:
             return cached[1]
         lookup = self._lookup(question, self._quick)
-        await asyncio.wait([lookup], timeout=min(_SLOW_AFTER, (deadline - began) / 4))
+        # Spread, or names that began to hang together would all be asked again in one turn of the loop.
+        patience = min(_SLOW_AFTER, (deadline - began) / 4) * random.uniform(0.6, 1.4)
+        await asyncio.wait([lookup], timeout=patience)
         answer = lookup.result() if lookup.done() else ares.ARES_ETIMEOUT
         if answer == ares.ARES_ETIMEOUT:
             answer = await self._await_slow(question, lookup)
