@@ -94,13 +94,22 @@ async def test_logging_in_leads_only_to_our_own_pages(guarded):
         assert answer.headers["Location"] == "./"
 
 
-async def test_without_a_token_only_our_own_names_are_answered(serve):
-    client = await serve(public_url="https://pulse.test/")
+@pytest.mark.parametrize("token", [None, TOKEN])
+async def test_on_loopback_only_our_own_names_are_answered(serve, token):
+    client = await serve(public_url="https://pulse.test/", token=token)
     for host in ("localhost:1", "127.0.0.1", "[::1]:8080", "PULSE.test"):
-        await client("GET", "/api/v1/status", headers={"Host": host})
+        await client("GET", "/api/v1/status", headers={"Host": host, **bearer(TOKEN)})
     for host in ("other.test", "127.0.0.1.other.test:8080", "localhost.other.test"):
-        await client("GET", "/api/v1/status", 403, headers={"Host": host})
+        await client("GET", "/api/v1/status", 403, headers={"Host": host, **bearer(TOKEN)})
+        await client("POST", "/login", 403, data={"token": TOKEN}, headers={"Host": host})
+        await client("GET", "/status", 200 if token else 403, headers={"Host": host})
         await client("GET", "/healthz", headers={"Host": host})
+
+
+async def test_off_loopback_any_name_will_do_with_the_token(serve):
+    client = await serve(listen="0.0.0.0:8080", token=TOKEN)  # only a setting: the fixture binds loopback
+    await client("GET", "/metrics", headers={"Host": "web:8080", **bearer(TOKEN)})
+    await client("GET", "/metrics", 401, headers={"Host": "web:8080"})
 
 
 @pytest.mark.parametrize(

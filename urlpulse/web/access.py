@@ -38,8 +38,9 @@ class Access:
         self._public_origin = f"{public.scheme}://{public.authority}" if public else None
 
         host = settings.listen[0]
+        self._is_local = is_loopback(host)
         if Right.WRITE not in self.tokens:
-            if not is_loopback(host):
+            if not self._is_local:
                 raise BadInput(f"--listen on {host} lets other machines in, so it needs --token")
             if self.tokens:
                 raise BadInput("--read-token needs --token, or everyone could write")
@@ -47,13 +48,14 @@ class Access:
             raise BadInput("--read-token must differ from --token")
 
     def check_host(self, request: web.Request) -> None:
-        """A page can point its own name at 127.0.0.1. A token stops it; without one, the name must."""
-        if self.tokens:
+        """A page can point its own name at 127.0.0.1. Off loopback we cannot know our names, and the
+        token has to stop it."""
+        if not self._is_local:
             return
         host = re.sub(r":[0-9]*$", "", request.headers.get("Host", "localhost").lower()).strip("[]")
         if not is_loopback(host) and host != self.public_host:
             shown = printable(host, 100)
-            raise Problem(403, f"'{shown}' is not a name of this dashboard; set --public-url or --token")
+            raise Problem(403, f"'{shown}' is not a name of this dashboard; set --public-url")
 
     def check_origin(self, request: web.Request) -> None:
         """Another site may link here, and nothing more."""

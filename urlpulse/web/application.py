@@ -74,9 +74,11 @@ class _Gate:
 
     def _check(self, request: web.Request) -> None:
         access, handler = request.app[ACCESS], request.match_info.handler
-        access.check_host(request)
         if handler in self._for_anyone:
+            if not access.tokens:  # with one, a proxy may publish these under a name of their own
+                access.check_host(request)
             return
+        access.check_host(request)
         access.check_origin(request)
         request[RIGHT] = right = access.right_of(request)
         if handler in self._logging_in or request.match_info.http_exception:
