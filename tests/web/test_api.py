@@ -124,6 +124,16 @@ async def test_many_monitors_change_at_once(world, client):
     assert (await client.api("POST", "/bulk", {"action": "remove", "tags": ["shop"]}))["removed"] == 2
 
 
+async def test_one_url_is_not_given_to_many_monitors(world, client):
+    for name in "ab":
+        await world.add(name, tags=["shop"])
+    edit = {"action": "edit", "options": {"url": "http://127.0.0.1/new"}}
+    assert "only one" in (await client.api("POST", "/bulk", {**edit, "tags": ["shop"]}, 400))["detail"]
+    await client.api("POST", "/bulk", {**edit, "monitors": ["b"]})
+    items = (await client.api("GET", "/monitors"))["items"]
+    assert [item["url"] for item in items] == [URL, "http://127.0.0.1/new"]
+
+
 async def test_import_previews_applies_and_names_bad_rows(client):
     body = f"url,name\n{URL},Shop\nftp://127.0.0.1/,Old\n"
     preview = await client.api("POST", "/import?dry_run", body)
