@@ -70,6 +70,10 @@ async def test_creating_a_monitor_that_exists_makes_no_duplicate(client):
         ({"url": "ftp://127.0.0.1/"}, "not an http or https URL"),
         ({"url": URL, "intervall": 5}, "'intervall' is not a monitor option"),
         ({"url": URL, "interval": 0}, "interval: must be from 1s"),
+        ({"url": URL, "interval": True}, "interval: must be a valid number"),
+        ({"url": URL, "insecure": 1}, "insecure: must be a valid boolean"),
+        ({"url": URL, "expect_text": [5]}, "expect_text: must be a valid string"),
+        ({"url": URL, "failures": 101}, "failures: must be a whole number from 1 to 100"),
         ({"url": URL, "ca_file": "ca.pem"}, "only a local list or command may name a file"),
         ({"url": URL, "url_template": "http://other/"}, "not a monitor option"),
         ({"url": URL, "method": "HEAD", "expect_text": "x"}, "gets no body"),
@@ -78,6 +82,14 @@ async def test_creating_a_monitor_that_exists_makes_no_duplicate(client):
 async def test_bad_input_is_named_and_stores_nothing(client, body, cause):
     assert cause in (await client.api("POST", "/monitors", body, 400))["detail"]
     assert await client.api("GET", "/monitors") == {"items": [], "next": None}
+
+
+async def test_options_that_repeat_may_be_a_list_or_one_value(world, client):
+    given = {"tags": "b,a", "headers": ["X-Key: 1"], "expect_status": [200, "300-399"], "expect_text": "x"}
+    await client.api("POST", "/monitors", {"id": "a", "url": URL, **given}, 201)
+    shown = await client.api("GET", "/monitors/a")
+    assert [shown[name] for name in given] == [["a", "b"], {"X-Key": "***"}, "200,300-399", ["x"]]
+    assert "only once" in (await client.api("GET", "/monitors?tag=a&tag=b", status=400))["detail"]
 
 
 async def test_an_id_never_changes(world, client):

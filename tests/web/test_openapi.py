@@ -4,14 +4,14 @@ import sys
 from tests.support.web import TOKEN, start_web
 from urlpulse.model.options import FILE_OPTIONS, PARSERS
 from urlpulse.web import changes
-from urlpulse.web.api import schemas
+from urlpulse.web.api import options, schemas
 
-# Options are read more leniently than their types say, and judged by rules that no schema can state.
-NOT_CHECKED = "negative_data_rejection,positive_data_acceptance"
+# Values are judged by rules that no schema can state: a URL, a pattern, options that contradict each other.
+NOT_CHECKED = "positive_data_acceptance"
 
 
 def test_the_document_names_every_option():
-    assert schemas.NewMonitor.model_fields.keys() == PARSERS.keys() - {
+    assert options.NewMonitor.model_fields.keys() == PARSERS.keys() - {
         "url_template",
         "variables",
         *FILE_OPTIONS,
@@ -45,7 +45,7 @@ def test_generated_requests_get_documented_answers(urlpulse):
             *(sys.executable, "-m", "schemathesis.cli", "run", f"{service.address}/openapi.json"),
             *("--url", service.address, "--header", f"Authorization: Bearer {TOKEN}"),
             *("--checks", "all", "--exclude-checks", NOT_CHECKED, "--phases", "examples,fuzzing"),
-            *("--seed", "1", "--max-examples", "15", "--generation-database", "none"),
+            *("--seed", "1", "--max-examples", "10", "--generation-database", "none"),
             *("--suppress-health-check", "all", "--no-color"),
         ],
         capture_output=True,

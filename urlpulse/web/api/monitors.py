@@ -10,6 +10,7 @@ from urlpulse.model.errors import BadInput
 from urlpulse.store import index, maintenance, monitors, views
 from urlpulse.web import changes
 from urlpulse.web.api.operation import Input, Operations, read_model
+from urlpulse.web.api.options import MonitorOptions, NewMonitor, well_typed
 from urlpulse.web.bodies import json_response, read_object
 from urlpulse.web.context import store_of
 from urlpulse.web.pacing import read_paced
@@ -50,13 +51,13 @@ async def list_monitors(request: web.Request, query: Filter) -> web.Response:
     return json_response({"items": items, "next": page.next})
 
 
-@operations("POST", "/monitors", {201: "WholeMonitor", 200: "WholeMonitor"}, takes="NewMonitor")
+@operations("POST", "/monitors", {201: "WholeMonitor", 200: "WholeMonitor"}, takes=NewMonitor)
 async def add_monitor(request: web.Request, _: Input) -> web.Response:
     """Add a monitor
 
     If it exists, only the options given change, and the status is 200.
     """
-    outcome = await changes.add(store_of(request), await read_object(request))
+    outcome = await changes.add(store_of(request), well_typed(await read_object(request)))
     response = await _whole(request, outcome.id, change=outcome.kind)
     if outcome.kind == "added":
         response.set_status(201)
@@ -70,13 +71,15 @@ async def show_monitor(request: web.Request, _: Input) -> web.Response:
     return await _whole(request, request.match_info["id"])
 
 
-@operations("PATCH", "/monitors/{id}", {200: "WholeMonitor"}, takes="MonitorOptions")
+@operations("PATCH", "/monitors/{id}", {200: "WholeMonitor"}, takes=MonitorOptions)
 async def edit_monitor(request: web.Request, _: Input) -> web.Response:
     """Change the options given
 
     `null` restores a default. A value sent back as it was shown, masked or not, changes nothing.
     """
-    outcome = await changes.edit(store_of(request), request.match_info["id"], await read_object(request))
+    outcome = await changes.edit(
+        store_of(request), request.match_info["id"], well_typed(await read_object(request))
+    )
     return await _whole(request, outcome.id, change=outcome.kind)
 
 
@@ -125,7 +128,7 @@ async def change_many(request: web.Request, _: Input) -> web.Response:
     store, wanted = store_of(request), await read_model(request, Selection)
     if (wanted.action == "edit") != bool(wanted.options):
         raise BadInput("options: give them with the action edit, and with no other")
-    options = changes.unmasked(wanted.options, None)
+    options = changes.unmasked(well_typed(wanted.options), None)
     ids = await changes.select(store, wanted.monitors, wanted.tags, corrupt_too=wanted.action == "remove")
     if "url" in options and len(ids) > 1:
         raise BadInput(f"url: fits only one monitor, and {len(ids):,} are selected")

@@ -30,7 +30,7 @@ class Operation:
     answer: Answer  # given the request and its query; its docstring describes the operation
     query: type[Input]
     # Models in schemas.py go by name, because only the OpenAPI document needs them built.
-    takes: type[Input] | str | None
+    takes: type[BaseModel] | str | None
     gives: Mapping[int, str | None]
 
     @property
@@ -51,7 +51,7 @@ class Operations(list[Operation]):
         gives: Mapping[int, str | None],
         *,
         query: type[Input] = Input,
-        takes: type[Input] | str | None = None,
+        takes: type[BaseModel] | str | None = None,
     ) -> Callable[[Answer], Answer]:
         def declare(answer: Answer) -> Answer:
             self.append(Operation(method, path, answer, query, takes, gives))
@@ -69,6 +69,8 @@ def _read_query(request: web.Request, model: type[Model]) -> Model:
     for name in request.query:
         field, values = model.model_fields.get(name), request.query.getall(name)
         annotation = field.annotation if field else None
+        if field and len(values) > 1 and get_origin(annotation) is not list:
+            raise BadInput(f"{name}: may be given only once")
         if get_origin(annotation) is list or len(values) > 1:
             given[name] = values
         else:

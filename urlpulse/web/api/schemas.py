@@ -1,15 +1,11 @@
-"""What the API gives, and the options that it takes. The values of options are judged by model/options.py."""
+"""What the API gives."""
 
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from urlpulse.model.options import MAX_TAGS
-
 State = Literal["down", "stale", "pending", "up", "paused"]
-Duration = Annotated[float | str, Field(description="Seconds, or text such as `1h30m`", examples=["30s"])]
-Rules = Annotated[list[str] | str, Field(description="All must hold")]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -18,43 +14,6 @@ class Problem(BaseModel):
     title: str
     status: int
     detail: str
-
-
-class MonitorOptions(BaseModel):
-    """`null` stands for the default, and `***` for the stored secret."""
-
-    url: str = Field(default_factory=str, examples=["https://example.com/health"])
-    name: str | None = Field(None, min_length=1, max_length=200)
-    tags: list[str] | None = Field(None, max_length=MAX_TAGS)
-    interval: Duration | None = None
-    timeout: Duration | None = None
-    failures: int | None = Field(None, ge=1, le=100)
-    recoveries: int | None = Field(None, ge=1, le=100)
-    paused: bool | None = None
-    method: str | None = Field(None, examples=["GET"])
-    headers: dict[str, str] | None = None
-    body: str | None = None
-    expect_status: str | int | None = Field(None, examples=["200-299,401"])
-    max_redirects: int | None = Field(None, ge=0, le=30)
-    expect_text: Rules | None = None
-    reject_text: Rules | None = None
-    expect_regex: Rules | None = None
-    expect_json: Rules | None = None
-    expect_header: Rules | None = None
-    expect_url: str | None = None
-    max_latency: Duration | None = None
-    max_body: int | str | None = Field(None, description="Bytes, or text such as `2MiB`")
-    insecure: bool | None = None
-    cert_warning: Duration | None = None
-    resolve: str | None = Field(None, description="The address to connect to, whatever DNS says")
-    ip_version: Literal[4, 6] | None = None
-    every_address: bool | None = None
-    proxy: str | None = None
-
-
-class NewMonitor(MonitorOptions):
-    url: str = Field(examples=["https://example.com/health"])
-    id: str | None = Field(None, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")
 
 
 class Result(BaseModel):
