@@ -48,7 +48,9 @@ async def test_a_whole_monitor_sent_back_keeps_its_secrets(world, client, option
 async def test_masks_sent_back_in_a_list_do_not_replace_secrets(world, client, method, path):
     await client.api(method, path, json.dumps([{"id": "a", **SECRETS}]))
     shown = await client.api("GET", "/monitors/a")
-    for row in (shown, {name: shown[name] for name in ("id", *SECRETS)}):
+    cut_down = {name: shown[name] for name in ("id", *SECRETS)}
+    one_mask = [{"id": "a", **SECRETS, name: shown[name]} for name in ("url", "headers", "body", "proxy")]
+    for row in (shown, cut_down, *one_mask):
         assert "masked" in (await client.api(method, path, json.dumps([row]), 400))["detail"]
     monitor = (await world.view()).monitor
     assert {name: getattr(monitor, name) for name in SECRETS} == SECRETS
