@@ -7,7 +7,6 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.program import Program
 from tests.support.redis_server import RedisServer, reserve_port
-from tests.support.waiting import wait_until
 from tests.support.web import TOKEN, program, running, start_web
 
 LOOPBACK_ONLY = [
@@ -28,6 +27,7 @@ http {{
 }}
 """
 WORKING = "clock,worker,web"
+QUICK_TIMERS = "{ const real = setTimeout; window.setTimeout = (call, ms) => real(call, ms / 10); }"
 
 expect.set_options(timeout=30_000)
 
@@ -44,6 +44,7 @@ def page(browser):
     """A script's error, or anything that the content policy blocks, fails the test."""
     faults = []
     with browser.new_context(color_scheme="light") as context:
+        context.add_init_script(QUICK_TIMERS)
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error.message))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
@@ -53,14 +54,6 @@ def page(browser):
 
 def press(page, name):
     page.get_by_role("main").get_by_text(name, exact=True).and_(page.locator("button, .button")).click()
-
-
-def refresh_until(page, selector, text):
-    """Without waiting for the page's own timer."""
-    wait_until(
-        lambda: page.evaluate("refresh()") or text in " ".join(page.locator(selector).all_inner_texts()),
-        every=0.2,
-    )
 
 
 def test_a_monitor_from_the_empty_store_to_its_removal(page, urlpulse, site):
@@ -159,17 +152,17 @@ def test_old_green_turns_grey_while_redis_or_the_dashboard_is_away(page, tmp_pat
         service = start_web(urlpulse, roles=WORKING)
         page.request.post(f"{service.address}/api/v1/import", data=site.url())
         page.goto(service.address)
-        refresh_until(page, "h1", "Everything is up")
+        expect(page.locator("h1")).to_contain_text("Everything is up")
         redis.kill()
-        refresh_until(page, "#outdated", "Redis is away")
+        expect(page.locator("#outdated")).to_contain_text("Redis is away")
         expect(page.locator("main")).to_have_css("filter", "grayscale(1)")
         page.reload()
         expect(page.locator("h1")).to_have_text("Redis is away")
         redis.start()
-        refresh_until(page, "#monitors", site.url())
+        expect(page.locator("#monitors")).to_contain_text(site.url())
         expect(page.locator("#outdated")).to_be_hidden()
         service.kill()
-        refresh_until(page, "#outdated", "URLPulse does not answer")
+        expect(page.locator("#outdated")).to_contain_text("URLPulse does not answer")
 
 
 @pytest.mark.parametrize("strips", [True, False], ids=["path stripped", "path passed on"])

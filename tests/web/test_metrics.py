@@ -101,7 +101,7 @@ async def test_prometheus_scrapes_by_the_documented_configuration_and_the_rules_
     config = yaml.safe_load(written.replace("127.0.0.1:8080", client.address.removeprefix("http://")))
     for job in config["scrape_configs"]:
         job["authorization"] = {"credentials": READ_TOKEN}
-    config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
+    config["global"] = {"scrape_interval": "1s", "evaluation_interval": "200ms"}
     config["rule_files"] = [str(DOCS / "alert-rules.yml")]
     (tmp_path / "prometheus.yml").write_text(yaml.safe_dump(config))
 
