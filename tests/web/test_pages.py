@@ -121,6 +121,20 @@ async def test_tags_sources_and_windows_are_changed_by_their_buttons(store, clie
     assert "Nothing is monitored yet" in (await client.page("/")).words
 
 
+async def test_maintenance_for_a_misspelt_tag_is_pointed_out(world, client):
+    await world.add("a", tags=["shop"])
+    for tags, warns in (("shop", False), ("shop, shpo", True)):
+        planned = await client("POST", "/maintenance", 303, data={"tags": tags, "duration": "1h"})
+        words = (await client.page(planned.headers["Location"][1:])).words
+        assert "Maintenance planned" in words and ("no monitor has yet" in words) == warns
+
+
+async def test_a_new_monitors_uptime_is_not_said_to_cover_nothing(world, client):
+    await world.add("a")
+    await world.check_until(world.now + 120)
+    assert "Uptime, 7 days 100% <1% covered" in (await client.page("/monitors/a")).words
+
+
 async def test_a_broken_upload_is_explained(client):
     both = aiohttp.FormData({"text": "http://127.0.0.1/a"})
     both.add_field("file", b"http://127.0.0.1/b", filename="b.txt")

@@ -77,6 +77,7 @@ def _environment() -> "Environment":
         iso=iso,
         number="{:,}".format,
         percent=wording.percent,
+        coverage=wording.coverage,
         latency=wording.latency,
         option=wording.option,
         sentence=wording.sentence,

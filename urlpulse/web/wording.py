@@ -19,6 +19,7 @@ DONE = {
     "reset": "Edits dropped.",
     "remove": "Monitor removed.",
     "planned": "Maintenance planned.",
+    "unused": "Maintenance planned, but it names a tag that no monitor has yet.",
     "ended": "Maintenance ended.",
     "source": "Source removed.",
 }
@@ -29,6 +30,10 @@ def percent(share: float | None) -> str:
     if share is None:
         return "–"
     return f"{share:.0%}" if share in (0, 1) else f"{min(math.floor(share * 10_000 + 1e-6), 9999) / 100:.2f}%"
+
+
+def coverage(share: float) -> str:
+    return "<1%" if 0 < share < 0.01 else f"{share:.0%}"
 
 
 def latency(milliseconds: float | None) -> str:

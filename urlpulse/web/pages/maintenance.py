@@ -4,7 +4,7 @@ from aiohttp import web
 
 from urlpulse.model.errors import BadInput, NotFound, Refused
 from urlpulse.model.maintenance import Window
-from urlpulse.store import maintenance, views
+from urlpulse.store import index, maintenance, views
 from urlpulse.web.bodies import read_form
 from urlpulse.web.context import store_of
 from urlpulse.web.problems import Problem
@@ -30,6 +30,9 @@ async def add(request: web.Request) -> web.Response:
         await maintenance.add_window(store, window)
     except (BadInput, NotFound, Refused) as error:
         return await _page(request, form, Problem.of(error))
+    for tag in window.tags:
+        if not (await index.page(store, tag=tag, limit=1)).ids:
+            return redirect(request, "maintenance?done=unused")
     return redirect(request, "maintenance?done=planned")
 
 
