@@ -16,7 +16,7 @@ BATCH = 200
 # Checks that fall due within one tick travel together. Waking costs more than a check does, so this
 # number trades CPU against how late a check may start.
 TICK = 0.05
-LONGEST_REST = 0.25  # a monitor that was just added is due at once
+LONGEST_REST = 0.5  # a monitor that was just added must be checked within a second
 UPKEEP_REST = 2.0
 
 log = logging.getLogger(__name__)
@@ -42,10 +42,8 @@ async def run(process: Process) -> None:
 
 
 async def tick(process: Process, shard: int) -> float:
-    wait = await tasks.enqueue_due(process.store, shard, BATCH)
-    if wait is None:
-        return LONGEST_REST
-    return wait and min(max(wait, TICK), LONGEST_REST)
+    rest = await tasks.enqueue_due(process.store, shard, BATCH, LONGEST_REST)
+    return rest and max(rest, TICK)
 
 
 class Upkeep:

@@ -248,3 +248,11 @@ async def test_whatever_hangs_leaves_the_lanes_of_live_sites(world, reasons, lat
     await world.go_to(await world.due())
     await world.tick()
     assert await world.queued(lane) == ["a"]
+
+
+@pytest.mark.parametrize(("interval", "rest"), [("1m", 0.1), ("1h", 0.5)])
+async def test_the_clock_wakes_on_time_unless_the_monitor_is_checked_rarely(world, interval, rest):
+    await world.add(interval=interval)
+    await world.check()
+    await world.go_to(await world.due() - 0.1)
+    assert await tasks.enqueue_due(world.store, 0, 200, 0.5) == rest

@@ -49,10 +49,10 @@ class Recorded(NamedTuple):
     changes: list[tuple[int, str, str]]  # the report's position, the old state and the new
 
 
-async def enqueue_due(store: Store, shard: int, limit: int) -> float | None:
-    """Queue what is due. Gives the seconds until more is, or None if nothing is scheduled."""
-    wait_ms: int = await store.run("enqueue", shard, limit)
-    return None if wait_ms < 0 else wait_ms / 1000
+async def enqueue_due(store: Store, shard: int, limit: int, longest_rest: float = 1) -> float:
+    """Queue what is due. Gives the seconds until the next call is needed: 0 if more is due now."""
+    rest_ms: int = await store.run("enqueue", shard, limit, round(longest_rest * 1000))
+    return rest_ms / 1000
 
 
 async def pop(store: Store, shard: int, lane: str, worker: str, seconds: float) -> bytes | None:

@@ -1,9 +1,11 @@
 #!lua
 -- The clock's step: puts monitors that are due on their queues.
--- ARGV: the most to look at
--- Result: milliseconds until the next one is due (0: more are due now; -1: there is none)
+-- ARGV: the most to look at, and the longest that the clock may rest, in milliseconds
+-- Result: for how many milliseconds it may rest; 0 if more are due now
 -- uses: live tasks
 
+-- A monitor that is checked this rarely can wait out the longest rest, and travel with a few others.
+local PATIENT_INTERVAL, LOOK_AHEAD = 600000, 20
 local heads, workers = {}, nil
 
 -- Tickets rise along a queue, so a task is still on it exactly when its ticket is not below the head's.
@@ -68,5 +70,13 @@ for position, id in ipairs(ids) do
 end
 write_tasks()
 
-local next_due = redis.call('ZRANGE', K.due, '0', '0', 'WITHSCORES')[2]
-return next_due and min(max(tonumber(next_due) - now, 0), 60000) or -1
+if #ids == tonumber(ARGV[2]) then return 0 end
+
+local upcoming = redis.call('ZRANGE', K.due, '-inf', digits(now + ARGV[3]), 'BYSCORE', 'LIMIT', '0', LOOK_AHEAD, 'WITHSCORES')
+for position = 1, #upcoming, 2 do
+  local live = redis.call('HGET', K.live, upcoming[position])
+  if position == 2 * LOOK_AHEAD - 1 or not is_live(live) or struct.unpack('<I4', live) < PATIENT_INTERVAL then
+    return max(upcoming[position + 1] - now, 1)
+  end
+end
+return tonumber(ARGV[3])
