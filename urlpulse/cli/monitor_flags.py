@@ -4,17 +4,8 @@ import argparse
 
 from urlpulse.cli.parser import Arguments, Parser
 from urlpulse.model.monitor import Options
-from urlpulse.model.options import PARSERS, parse_options
+from urlpulse.model.options import PARSERS, REPEATABLE, parse_options
 
-_REPEATABLE = {
-    "tags",
-    "headers",
-    "expect_text",
-    "reject_text",
-    "expect_regex",
-    "expect_json",
-    "expect_header",
-}
 _SINGULAR = {"tags": "tag", "headers": "header"}
 
 # Name, what to call its value (None for a switch), and help. --interval and --timeout are settings too.
@@ -61,7 +52,7 @@ def add_monitor_flags(parser: Parser, *, without: tuple[str, ...] = ()) -> None:
         if value is None:
             group.add_argument(option, dest=name, action=argparse.BooleanOptionalAction, help=text)
         else:
-            action = "append" if name in _REPEATABLE else "store"
+            action = "append" if name in REPEATABLE else "store"
             group.add_argument(option, dest=name, action=action, metavar=value, help=text)
 
 

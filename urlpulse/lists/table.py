@@ -23,6 +23,7 @@ from urlpulse.lists.decoding import tidy
 from urlpulse.lists.limits import MAX_COLUMNS
 from urlpulse.lists.rows import Findings, Remark, Row
 from urlpulse.model.errors import BadInput
+from urlpulse.model.options import REPEATABLE
 
 SAMPLE_ROWS = 200
 
@@ -31,15 +32,6 @@ Cells = tuple[str, list[str]]  # where, and the row's cells
 _THOUSANDS = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{2}0")  # 1.800 is half an hour in much of Europe
 _COMMENT_AFTER = re.compile(r"\s(#|// )")
 _NUMBERED = re.compile(r"#[0-9]+( |$)")
-_LIST_OPTIONS = (
-    "tags",
-    "headers",
-    "expect_text",
-    "reject_text",
-    "expect_regex",
-    "expect_json",
-    "expect_header",
-)
 
 
 class Table:
@@ -86,7 +78,7 @@ class Table:
             fault = None if url else "has no URL"
             for index, (option, unit) in order:
                 if index < len(cells) and (cell := cells[index]):
-                    put(given, option, unit, _values(option, cell) if option in _LIST_OPTIONS else cell)
+                    put(given, option, unit, _values(option, cell) if option in REPEATABLE else cell)
                     if "." in cell and option in DURATIONS and _THOUSANDS.fullmatch(cell):
                         meant = f"{float(cell):g} or {cell.replace('.', '')}"
                         fault = f"{option}: '{cell}' may be {meant}; write one of those"
