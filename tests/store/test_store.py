@@ -89,3 +89,9 @@ async def test_a_corrupt_state_is_rebuilt_from_the_record(world):
     await world.check()
     status = await processes.read_status(world.store)
     assert (status.monitors, status.states["up"], status.corrupt) == (1, 1, 0)
+
+
+async def test_one_url_is_not_given_to_several_monitors(store):
+    await monitors.add(store, [MONITOR, {"id": "b", "url": "http://localhost/b"}])
+    with pytest.raises(BadInput, match="only one monitor"):
+        await monitors.edit(store, ["a", "b"], {"url": "http://localhost/c"})

@@ -96,10 +96,12 @@ async def add(store: Store, monitors: Sequence[Options]) -> list[Outcome]:
     return await _change_all_or_none(store, {monitor_id(options): adding(options) for options in monitors})
 
 
-async def edit(store: Store, ids: Iterable[str], options: Options, *, reset: bool = False) -> list[Outcome]:
+async def edit(store: Store, ids: Sequence[str], options: Options, *, reset: bool = False) -> list[Outcome]:
     """Lay options over the origin's; with `reset`, drop the earlier edits first."""
     if "id" in options:
         raise BadInput("a monitor's id never changes")
+    if "url" in options and len(ids) > 1:
+        raise BadInput(f"url: fits only one monitor, and {len(ids):,} are selected")
 
     def editing(old: Definition | None) -> Definition | None:
         return old and _checked((old.reset() if reset else old).edited(options))

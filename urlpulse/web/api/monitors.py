@@ -130,8 +130,6 @@ async def change_many(request: web.Request, _: Input) -> web.Response:
         raise BadInput("options: give them with the action edit, and with no other")
     options = changes.unmasked(well_typed(wanted.options), None)
     ids = await changes.select(store, wanted.monitors, wanted.tags, corrupt_too=wanted.action == "remove")
-    if "url" in options and len(ids) > 1:
-        raise BadInput(f"url: fits only one monitor, and {len(ids):,} are selected")
     if wanted.action == "edit":
         outcomes = await monitors.edit(store, ids, options)
     else:
