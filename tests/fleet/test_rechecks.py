@@ -1,3 +1,13 @@
+import asyncio
+
+import pytest
+
+from tests.support.redis_server import reserve_port
+from urlpulse.probe import Probe, ProbeConfig
+from urlpulse.process import Process
+from urlpulse.worker.network import NetworkWatch
+
+
 async def test_a_recheck_meant_for_a_dead_worker_waits_no_longer_than_a_lease(world):
     await world.add(interval=5, timeout=2)
     await world.check("local", worker="first")
@@ -10,3 +20,28 @@ async def test_a_recheck_meant_for_a_dead_worker_waits_no_longer_than_a_lease(wo
     await world.wait(2 + 5)
     await world.tick()
     assert (await world.queued(), await world.queued("fast", "dead")) == (["a"], [])
+
+
+@pytest.mark.parametrize("case", ["cut off", "one site is dead", "alone"])
+async def test_after_an_outage_of_redis_a_failure_waits_for_the_others(
+    world, settings, site, monkeypatch, case
+):
+    monkeypatch.setattr("urlpulse.worker.network.WITNESS_WAIT", 0.3 if case == "alone" else 60)
+    dead = f"http://127.0.0.1:{reserve_port()}/"
+    for name, url in {"a": dead, "b": site.url() if case == "one site is dead" else dead}.items():
+        await world.add(name, url=url)
+        await world.check("ok", name)
+    process = Process(settings, world.store)
+    async with Probe(ProbeConfig.from_settings(settings)) as probe:
+        network, monitor = NetworkWatch(process, probe), (await world.view()).monitor
+        assert not network.doubts(await probe.check(monitor))
+
+        await process.beat()
+        process._last_beat -= 10  # the outage
+        await process.beat()
+        assert network.doubts(await probe.check(monitor))
+        gone = asyncio.create_task(network.is_gone())
+        if case != "alone":
+            assert not (await asyncio.wait([gone], timeout=0.3))[0]
+            await world.beat("other", "elsewhere")
+        assert await gone == (case == "cut off")

@@ -1,6 +1,7 @@
 """Telling a lost network from an outage. Failures are set aside only on evidence.
 
 The evidence is either a canary that fails too, or other workers reaching the sites that this one cannot.
+Just after an outage of Redis the others cannot be asked, so a worker that reaches nothing waits for them.
 """
 
 import asyncio
@@ -10,7 +11,7 @@ import time
 from urlpulse.model.monitor import Monitor
 from urlpulse.model.result import Result
 from urlpulse.probe import Probe
-from urlpulse.process import Process
+from urlpulse.process import LONGEST_RETRY, Process
 from urlpulse.store import index, processes, tasks, views
 
 NETWORK_REASONS = frozenset({"dns", "connect", "timeout", "local", "resolver"})
@@ -18,6 +19,8 @@ MANY_ADDRESSES = 5
 TRIAL_TIMEOUT = 4.0
 CANARY_REST, CANARY_REUSE = 10.0, 0.25
 REVIEW_EVERY = 1.0
+RECENTLY = 1.0
+WITNESS_WAIT, WITNESS_POLL = LONGEST_RETRY + 1, 0.25
 
 log = logging.getLogger(__name__)
 
@@ -32,19 +35,25 @@ class NetworkWatch:
         self._canary_lock = asyncio.Lock()
         self._canary_began = -CANARY_REST
         self._unreached = 0  # checks in a row that reached nothing
+        self._reached_at = 0.0
+        self._witness_lock = asyncio.Lock()
+        self._witnessed_at, self._witnessed_gone = 0.0, False
         self._overturned: dict[str, str] = {}  # address to monitor id, since the last site was reached
         process.on_overturned = self._note_overturned
 
     def doubts(self, result: Result) -> bool:
         """Take note of a result. True if it may be our own network's fault, and `is_gone` can tell."""
         if _reached(result):
-            self._unreached = 0
+            self._unreached, self._reached_at = 0, time.monotonic()
             self._overturned.clear()
             return False
         self._unreached += 1
-        return self._status.aside or self._canary is not None
+        return self._status.aside or self._canary is not None or self._lacks_witness(result)
 
     async def is_gone(self) -> bool:
+        """Asked about a result that `doubts` has picked out."""
+        if self._canary is None:
+            return self._status.aside or bool(await self._process.persist(self._ask_witnesses))
         if not (self._status.aside or self._status.canary_failing):
             await self._try_canary(not_before=time.monotonic())
         return self._status.aside or self._status.canary_failing
@@ -70,6 +79,23 @@ class NetworkWatch:
             for shard in self._process.store.shards:
                 await tasks.hand_back_rechecks(self._process.store, shard, self._process.name)
         return REVIEW_EVERY
+
+    def _lacks_witness(self, result: Result) -> bool:
+        """A recheck that was meant for another worker comes back here while that one seems dead."""
+        began = time.monotonic() - result.latency_ms / 1000
+        return self._reached_at < began - RECENTLY and self._process.was_regrouping(began)
+
+    async def _ask_witnesses(self) -> bool:
+        """Holds failures back until another worker is heard, so that it rechecks them. Callers share one."""
+        asked_at = time.monotonic()
+        async with self._witness_lock:
+            if self._witnessed_at < asked_at:
+                deadline = time.monotonic() + WITNESS_WAIT
+                while not (heard := await self._another_works()) and time.monotonic() < deadline:
+                    await asyncio.sleep(WITNESS_POLL)
+                self._witnessed_gone = heard and await self._misses_what_others_reach()
+                self._witnessed_at = time.monotonic()
+            return self._witnessed_gone
 
     def _note_overturned(self, overturned: dict[str, str]) -> None:
         if self._unreached and len(self._overturned) < 10 * MANY_ADDRESSES:
