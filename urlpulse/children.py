@@ -29,7 +29,9 @@ async def _keep_child(process: Process, flags: dict[str, Any]) -> None:
         # Settings go through the pipe, where no other user sees them. A child stops when that pipe
         # closes, so none outlives a parent that was killed.
         child = await asyncio.create_subprocess_exec(
-            sys.executable, "-P", "-m", "urlpulse.cli.child", stdin=asyncio.subprocess.PIPE
+            *(sys.executable, "-P", "-m", "urlpulse.cli.child"),
+            stdin=asyncio.subprocess.PIPE,
+            start_new_session=True,  # Ctrl-C would give a traceback from one that is still starting
         )
         assert child.stdin
         waits = [asyncio.ensure_future(child.wait()), asyncio.ensure_future(process.stopping.wait())]
