@@ -13,7 +13,8 @@ def sites():
 
 @pytest.fixture
 def server(tmp_path):
-    with RedisServer(tmp_path / "redis", "--appendonly", "yes") as server:
+    # Waiting for a busy disk would stall Redis, and a killed one loses nothing without it.
+    with RedisServer(tmp_path / "redis", "--appendonly", "yes", "--appendfsync", "no") as server:
         yield server
 
 

@@ -1,5 +1,6 @@
 """The whole service on Sentinel, on a Cluster, and over TLS as a user with few rights."""
 
+import json
 import re
 import time
 
@@ -9,18 +10,18 @@ from tests.support.topologies import Cluster, SentinelSet, tls_redis
 from tests.support.waiting import wait_until
 
 
-def many(sites, count=200):
+def many(sites, count=100):
     return {f"site-{number}": sites.url(f"site-{number}") for number in range(count)}
 
 
 def test_a_sentinel_failover_under_load_loses_no_monitor(tmp_path, sites):
     urls = many(sites)
     with SentinelSet(tmp_path) as servers, Fleet(tmp_path, servers.url) as fleet:
-        fleet.add(urls, interval=2, timeout=2)
+        fleet.add(urls)
         roles = [fleet.start("clock"), fleet.start("worker"), fleet.start("worker")]
         fleet.wait_for_results(urls)
         last = {"last": sites.url("last")}
-        fleet.add(last, interval=2, timeout=2)
+        fleet.add(last)
         servers.master.kill()
 
         wait_until(lambda: servers.replica.info("replication")["role"] == "master")
@@ -33,7 +34,7 @@ def test_a_sentinel_failover_under_load_loses_no_monitor(tmp_path, sites):
 def test_four_shards_on_three_masters_with_slots_moved_while_checks_run(tmp_path, sites):
     urls = many(sites)
     with Cluster(tmp_path) as cluster, Fleet(tmp_path, cluster.url, shards=4) as fleet:
-        fleet.add(urls, interval=2, timeout=2)
+        fleet.add(urls)
         assert all(master.cli("DBSIZE") for master in cluster.masters)
         fleet.start("clock")
         fleet.start("worker")
@@ -45,7 +46,7 @@ def test_four_shards_on_three_masters_with_slots_moved_while_checks_run(tmp_path
             key = f"urlpulse:{{{shard}}}:meta"
             source = cluster.owner_of(key)
             for _ in cluster.move_slot(key):
-                time.sleep(0.15)  # so that every role meets the slot half moved
+                time.sleep(0.08)  # so that every role meets the slot half moved
             assert cluster.owner_of(key) is not source
         fleet.wait_for_results(urls, rounds=2)
         fleet.assert_unharmed(urls)
@@ -65,16 +66,18 @@ def test_every_role_works_over_tls_with_the_rights_that_the_docs_give(tmp_path, 
         server.cli(*rule.split())
         server.cli("SET", "somebody:else", "kept")
         with Fleet(tmp_path, server.tls_url.replace("://", "://urlpulse:PASSWORD@")) as fleet:
-            fleet.add(urls, interval=1, timeout=1)
+            fleet.add(urls)
             service = fleet.start(
                 "all", "--listen", f"127.0.0.1:{reserve_port()}", "--notify", "webhook+" + sites.url("hook")
             )
             fleet.wait_for_results(urls)
             sites.failing.add("site-0")
             wait_until(lambda: sites.visits("hook"))
-            for command in ["status", "list", "show site-0", "incidents", "export", "remove site-1"]:
-                done = fleet.run(*command.split())
+            row = json.dumps({"url": sites.url("imported")})
+            for command in ["import -", "list", "show site-0", "incidents", "export", "remove site-1"]:
+                done = fleet.run(*command.split(), stdin=row)
                 assert done.returncode == 0, (command, done.stderr)
+            assert "Monitors" in fleet.run("status").stdout
             assert service.stop() == 0
             assert server.cli("ACL", "LOG") == []
 

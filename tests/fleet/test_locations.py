@@ -104,7 +104,7 @@ def start_both(fleet, network):
     for name in network.places:
         network.start_worker(fleet, name)
     fleet.wait_for_roles(clock=1, worker=2)
-    fleet.add(network.urls, interval=2, timeout=1)
+    fleet.add(network.urls, timeout=1)
     fleet.wait_for_results(network.urls)
 
 
@@ -115,8 +115,8 @@ def test_a_worker_that_is_cut_off_steps_aside_and_returns(fleet, network):
     fleet.wait_for_results(network.urls, rounds=2)
     assert {view.last.location for view in fleet.monitors(network.urls)} == {"east"}
     assert aside(fleet) == ["west"]
-    status = fleet.run("status")
-    assert status.returncode == 0 and "lost its network" in status.stdout + status.stderr
+    assert "in west has lost its network" in fleet.run("status").stdout
+    assert {problem.cause for problem in fleet.status().problems} <= {"lag"}
 
     network.mend("west")
     wait_until(lambda: aside(fleet) == [])
@@ -125,6 +125,12 @@ def test_a_worker_that_is_cut_off_steps_aside_and_returns(fleet, network):
         lambda: any(v.last.location == "west" and v.last.at > since for v in fleet.monitors(network.urls))
     )
     fleet.assert_unharmed(network.urls)
+
+    # A real outage is seen, too, while one stands aside.
+    network.cut("west")
+    wait_until(lambda: aside(fleet) == ["west"])
+    network.cut("east")
+    wait_until(lambda: fleet.states(network.urls) == {"down"})
 
 
 def test_when_every_site_really_fails_all_are_down_on_the_word_of_two_locations(fleet, network):
@@ -142,17 +148,9 @@ def test_when_every_site_really_fails_all_are_down_on_the_word_of_two_locations(
     wait_until(lambda: fleet.states(network.urls) == {"up"})
 
 
-def test_an_outage_is_seen_while_the_other_worker_stands_aside(fleet, network):
-    start_both(fleet, network)
-    network.cut("west")
-    wait_until(lambda: aside(fleet) == ["west"])
-    network.cut("east")
-    wait_until(lambda: fleet.states(network.urls) == {"down"})
-
-
 def test_a_lone_workers_canary_tells_its_own_outage_from_the_sites(fleet, network):
     network.start_worker(fleet, "east", "--canary", network.sites.url("canary", "192.0.2.200"))
-    fleet.add(network.urls, interval=1, timeout=1)
+    fleet.add(network.urls, timeout=1)
     fleet.wait_for_results(network.urls)
     network.cut("east")
     wait_until(lambda: fleet.states(network.urls) == {"stale"})

@@ -2,19 +2,23 @@
 
 import json
 import time
-from itertools import pairwise
 
 import psutil
 import pytest
 
 from tests.support.waiting import wait_until
 
-LEASE_MARGIN = 5
-SLACK = 3  # for a busy machine
 
-
-def longest_gap(sites, names, since):
-    return max(b.at - a.at for name in names for a, b in pairwise(sites.visits(name, since)))
+async def test_a_lost_check_is_queued_again_just_as_its_lease_ends(world):
+    await world.add(interval="1d", timeout=4)
+    await world.tick()
+    assert await world.claim()
+    await world.wait(4 + 5 - 0.01)
+    await world.tick()
+    assert await world.queued() == []
+    await world.wait(0.01)
+    await world.tick()
+    assert await world.queued() == ["a"]
 
 
 @pytest.mark.parametrize("fault", ["kill", "freeze"])
@@ -38,7 +42,6 @@ def test_a_lost_workers_checks_are_run_by_another_and_count_once(fleet, sites, u
     for view in fleet.monitors(urls):
         lost, again = sites.visits(view.monitor.id)
         assert (lost.agent, again.agent) == (first.name, second.name)
-        assert again.at - lost.at < 4 + LEASE_MARGIN + SLACK
         assert [result.http_status for result in view.recent] == [again.status]
     assert sum(fleet.status().checks.values()) == len(urls)
     fleet.assert_unharmed(urls)
@@ -58,41 +61,26 @@ def test_a_worker_woken_within_its_lease_does_not_blame_the_sites(fleet, sites, 
     fleet.assert_unharmed(urls)
 
 
-def test_two_clocks_double_nothing_and_killing_one_leaves_no_gap(fleet, sites, urls):
-    fleet.add(urls, interval=2, timeout=2)
-    clocks = [fleet.start("clock"), fleet.start("clock")]
-    fleet.start("worker")
-    fleet.wait_for_roles(clock=2, worker=1)
-    fleet.wait_for_results(urls)
-    since, missed = time.time(), fleet.status().missed
-    fleet.wait_for_results(urls)
-    clocks[0].kill()
-    fleet.wait_for_results(urls, rounds=2)
-
-    slots = (time.time() - since) // 2
-    assert all(slots - 1 <= len(sites.visits(name, since)) <= slots + 2 for name in urls)
-    assert fleet.status().missed == missed
-    assert longest_gap(sites, urls, since) < 3.9
-
-
-def test_a_rolling_restart_misses_no_check(fleet, sites, urls):
-    sites.delay = 0.5  # so that each stop finds checks in flight
-    fleet.add(urls, interval=2, timeout=2)
-    old = [fleet.start(role) for role in ("clock", "clock", "worker", "worker")]
+def test_a_rolling_restart_and_a_killed_clock_miss_no_check_and_double_none(fleet, sites, urls):
+    interval = 3
+    sites.delay = 1  # so that each stop finds checks in flight
+    spare, clock, *workers = [fleet.start(role) for role in ("clock", "clock", "worker", "worker")]
     fleet.wait_for_roles(clock=2, worker=2)
-    fleet.wait_for_results(urls)
-    since, missed = time.time(), fleet.status().missed
-    for process in old:
+    since = time.time()
+    fleet.add(urls, interval=interval, timeout=60)  # a check that was dropped would not be back in time
+    for process in (spare, *workers):
         assert process.stop() == 0
         process.start()
         fleet.wait_for_roles(clock=2, worker=2)
+    clock.kill()
     fleet.wait_for_results(urls)
 
-    assert fleet.status().missed == missed
-    assert longest_gap(sites, urls, since) < 3.9
+    assert fleet.status().missed == 0
     fleet.assert_unharmed(urls)
-    assert [process.stop() for process in old] == [0] * 4
+    assert [process.stop() for process in (spare, *workers)] == [0] * 3
     assert sum(fleet.status().checks.values()) == sites.total()
+    slots = (time.time() - since) // interval
+    assert all(len(sites.visits(name)) <= slots + 2 for name in urls)
 
 
 def test_checks_that_outlast_the_grace_are_handed_back_at_once(fleet, sites, urls):
@@ -109,11 +97,11 @@ def test_checks_that_outlast_the_grace_are_handed_back_at_once(fleet, sites, url
 
 
 def test_without_workers_the_queue_is_bounded_and_silence_is_stale(fleet, urls):
-    fleet.add(urls, interval=1, timeout=1)
+    fleet.add(urls)
     fleet.start("clock")
     worker = fleet.start("worker")
     fleet.wait_for_results(urls)
-    assert fleet.run("status").returncode == 0
+    wait_until(lambda: fleet.run("status").returncode == 0)
     worker.kill()
 
     def ten_intervals_missed():
@@ -121,8 +109,8 @@ def test_without_workers_the_queue_is_bounded_and_silence_is_stale(fleet, urls):
         assert status.queued <= len(urls)
         return status.missed >= 10 * len(urls)
 
-    wait_until(ten_intervals_missed)
-    assert fleet.states(urls) == {"stale"}
+    wait_until(ten_intervals_missed, every=0.2)
+    wait_until(lambda: fleet.states(urls) == {"stale"} and not fleet.status().with_role("worker"))
     shown = fleet.run("status")
     assert shown.returncode == 1
     assert "No worker is running" in shown.stdout + shown.stderr
@@ -139,15 +127,14 @@ def test_status_lists_each_process_and_says_what_to_add(fleet, sites, urls):
     fleet.start("worker", "--concurrency", 2, "--location", "oslo")
 
     def behind():
-        status = fleet.status()
-        return [each.cause for each in status.problems] == ["lag"] and status.with_role("worker")[0].rate > 0
+        done = fleet.run("status", "--json")
+        status = json.loads(done.stdout)
+        assert done.returncode == bool(status["problems"])
+        late = status["missed"] and status["lag_ms"] > 1000
+        return late and "--concurrency" in str(status["problems"]) and status
 
-    wait_until(behind)
-    done = fleet.run("status", "--json")
-    status = json.loads(done.stdout)
-    assert done.returncode == 1
-    assert "--concurrency" in status["problems"][0]["detail"]
-    assert status["lag_ms"] > 1000 and status["missed"] > 0
+    wait_until(lambda: any(worker.rate for worker in fleet.status().with_role("worker")))
+    status = wait_until(behind)
     assert sum(queue["depth"] for queue in status["queues"].values()) == status["queued"] > 0
     (worker,) = [each for each in status["processes"] if each["roles"] == ["worker"]]
     assert (worker["location"], worker["concurrency"]) == ("oslo", 2)

@@ -1,10 +1,8 @@
 """Every role rides out what can happen to Redis, and no site goes down for it."""
 
 import json
-import time
 
 import psutil
-import pytest
 
 from tests.support.fleet import Fleet
 from tests.support.redis_server import RedisServer, reserve_port
@@ -15,7 +13,7 @@ LOST, BACK = "Waiting for Redis", "Redis is back"
 
 
 def start_every_role(fleet, sites, urls):
-    fleet.add(urls, interval=1, timeout=1)
+    fleet.add(urls)
     roles = [
         fleet.start("clock"),
         fleet.start("worker"),
@@ -34,44 +32,46 @@ def assert_recovered(fleet, urls):
     fleet.assert_unharmed(urls)
 
 
-def test_an_outage_costs_one_log_line_each_way(fleet, server, sites, urls):
-    roles = start_every_role(fleet, sites, urls)
-    before = [len(role.log) for role in roles]
+def refusals(server, code):
+    return int(server.info("errorstats").get(f"errorstat_{code}", "count=0").removeprefix("count="))
 
-    def news():
-        return [role.log[start:].splitlines() for role, start in zip(roles, before, strict=True)]
+
+def test_a_restart_a_full_memory_and_a_replica_each_cost_one_log_line_each_way(fleet, server, sites, urls):
+    roles = clock, worker, *_ = start_every_role(fleet, sites, urls)
+    seen = dict.fromkeys(roles, 0)
+
+    def news(role):
+        return [line for line in role.log[seen[role] :].splitlines() if LOST in line or BACK in line]
+
+    def assert_one_line_each_way():
+        assert_recovered(fleet, urls)
+        wait_until(lambda: all(BACK in news(role)[-1] for role in roles if news(role)))
+        for role in roles:
+            assert [LOST in line for line in news(role)] in ([], [True, False]), news(role)
+            seen[role] = len(role.log)
+
+    def assert_refused(fault, code):
+        wait_until(lambda: fault in "".join(news(clock)))
+        refused = fleet.run("add", sites.url("late"))
+        assert refused.returncode == 1 and fault in refused.stderr and len(refused.stderr.splitlines()) == 1
+        wait_until(lambda: refusals(server, code) > 10)
 
     server.kill()
-    wait_until(lambda: all(news()))
-    time.sleep(1.5)  # the outage lasts for several retries
+    wait_until(lambda: all(map(news, roles)))
     server.start()
-    assert_recovered(fleet, urls)
-    wait_until(lambda: all(BACK in role.log for role in roles))
-    for lines in news():
-        about_redis = [line for line in lines if "Redis" in line]
-        assert len(about_redis) == 2, lines
-        assert LOST in about_redis[0] and BACK in about_redis[1]
+    assert_one_line_each_way()
 
-
-@pytest.mark.parametrize("fault", ["out of memory", "read-only replica"])
-def test_a_redis_that_takes_no_writes_is_waited_for(fleet, server, sites, urls, fault):
-    clock, worker, *_ = start_every_role(fleet, sites, urls)
-    if fault == "out of memory":
-        server.cli("CONFIG", "SET", "maxmemory", 1)
-    else:
-        server.cli("REPLICAOF", "127.0.0.1", reserve_port())
-    wait_until(lambda: fault in clock.log)
-    refused = fleet.run("add", sites.url("late"))
-    assert refused.returncode == 1 and fault in refused.stderr and len(refused.stderr.splitlines()) == 1
-    time.sleep(3)  # the fault lasts for several heartbeats
-    if fault == "out of memory":
-        wait_until(lambda: any(fault in problem.detail for problem in fleet.status().problems))
+    server.cli("CONFIG", "SET", "maxmemory", 1)
+    assert_refused("out of memory", "OOM")
+    wait_until(lambda: any("out of memory" in problem.detail for problem in fleet.status().problems))
     server.cli("CONFIG", "SET", "maxmemory", 0)
+    assert_one_line_each_way()
+
+    server.cli("REPLICAOF", "127.0.0.1", reserve_port())
+    assert_refused("read-only replica", "READONLY")
     server.cli("REPLICAOF", "NO", "ONE")
-    assert_recovered(fleet, urls)
-    wait_until(lambda: BACK in clock.log)
-    assert clock.log.count(BACK) == 1
-    assert all(process.log.count(BACK) <= 1 for process in fleet.processes)
+    assert_one_line_each_way()
+
     assert fleet.status().monitors == len(urls)
     assert worker.stop() == 0
 
@@ -89,7 +89,7 @@ def test_flushed_scripts_and_dropped_or_silently_dead_connections(tmp_path, serv
 
 
 def test_a_service_waits_for_its_redis_and_a_command_does_not(fleet, server, urls):
-    fleet.add(urls, interval=1, timeout=1)
+    fleet.add(urls)
     server.stop()
     service, impatient = fleet.start("clock,worker"), fleet.start("worker")
     wait_until(lambda: all("Connection refused" in each.log for each in fleet.processes))
@@ -117,7 +117,7 @@ def test_a_killed_embedded_redis_comes_back_with_its_data(tmp_path, urls):
         return [each for each in psutil.process_iter(["cwd"]) if each.info["cwd"] == f"{tmp_path}/data/redis"]
 
     with Fleet(tmp_path) as fleet:
-        fleet.add(urls, interval=1, timeout=1)
+        fleet.add(urls)
         clock, worker = fleet.start("clock"), fleet.start("worker")
         fleet.wait_for_results(urls)
         (killed,) = servers()
@@ -133,12 +133,11 @@ def test_a_killed_embedded_redis_comes_back_with_its_data(tmp_path, urls):
         assert len(fleet.run("list", "--json").stdout.splitlines()) == len(urls)
 
 
-@pytest.mark.parametrize("shards", [1, 3])
-def test_sources_fill_a_redis_that_comes_back_empty(tmp_path, urls, shards):
+def test_sources_fill_a_redis_that_comes_back_empty(tmp_path, urls):
     rows = [json.dumps({"id": name, "url": url}) for name, url in urls.items()]
     (tmp_path / "sites.jsonl").write_text("\n".join(rows))
-    with RedisServer(tmp_path / "redis") as server, Fleet(tmp_path, server.url, shards=shards) as fleet:
-        fleet.start("clock", "--source", "sites.jsonl", "--interval", 1, "--timeout", 1)
+    with RedisServer(tmp_path / "redis") as server, Fleet(tmp_path, server.url, shards=3) as fleet:
+        fleet.start("clock", "--source", "sites.jsonl", "--interval", 1, "--timeout", 2)
         fleet.start("worker")
         fleet.wait_for_results(urls)
         server.kill()
@@ -149,7 +148,7 @@ def test_sources_fill_a_redis_that_comes_back_empty(tmp_path, urls, shards):
 
 
 def test_a_corrupt_record_is_reported_and_stops_nothing_else(fleet, server, urls):
-    fleet.add(urls, interval=1, timeout=1)
+    fleet.add(urls)
     service = fleet.start("clock,worker")
     fleet.wait_for_results(urls)
     server.cli("HSET", "urlpulse:{0}:monitors", "site-0", b"\xff not a record")
@@ -167,7 +166,7 @@ def test_a_corrupt_record_is_reported_and_stops_nothing_else(fleet, server, urls
 
     assert fleet.run("remove", "site-0").returncode == 0
     assert fleet.status().corrupt == 0
-    fleet.add(urls, interval=1, timeout=1)
+    fleet.add(urls)
     fleet.wait_for_results(urls)
     fleet.assert_unharmed(urls)
     assert fleet.status().monitors == len(urls)

@@ -1,7 +1,6 @@
 """Real URLPulse processes on one Redis, and ways to look at what they did."""
 
 import asyncio
-import json
 import os
 import signal
 import subprocess
@@ -11,12 +10,14 @@ from pathlib import Path
 
 from tests.support.waiting import wait_until
 from urlpulse.model.errors import StoreUnavailable
+from urlpulse.model.options import parse_options
 from urlpulse.settings import Settings
-from urlpulse.store import processes, views
+from urlpulse.store import monitors, processes, views
 from urlpulse.store.store import open_store
 
 URLPULSE = (sys.executable, "-m", "urlpulse")
 ROOT = Path(__file__).parents[2]
+POLL = 0.2  # each look at the store takes CPU from the processes under test
 
 
 class Process:
@@ -73,6 +74,7 @@ class Fleet:
             **{f"URLPULSE_{name.upper()}": str(value) for name, value in self.settings.items() if value},
             "PYTHONPATH": str(ROOT),
         }
+        self._parsed = Settings(_env_file=None, **self.settings)
         self.processes = []
 
     def __enter__(self):
@@ -109,9 +111,9 @@ class Fleet:
 
     def add(self, urls, **options):
         """`urls` maps each monitor's id to its URL."""
-        rows = "".join(json.dumps({"id": name, "url": url, **options}) + "\n" for name, url in urls.items())
-        done = self.run("import", "-", "--strict", stdin=rows)
-        assert done.returncode == 0, done.stderr
+        options = {"interval": 1, "timeout": 2, **options}
+        given = [parse_options({"id": name, "url": url, **options}) for name, url in urls.items()]
+        self._ask(lambda store: monitors.add(store, given))
 
     def status(self):
         return self._ask(processes.read_status)
@@ -128,7 +130,7 @@ class Fleet:
             status = self.status()
             return all(len(status.with_role(role)) == count for role, count in counts.items())
 
-        wait_until(present)
+        wait_until(present, every=POLL)
 
     def wait_for_results(self, ids, rounds=1):
         """Until each monitor has that many new up results, which takes every part of the fleet."""
@@ -144,7 +146,7 @@ class Fleet:
                 for view in found
             )
 
-        wait_until(done)
+        wait_until(done, every=POLL)
 
     def assert_unharmed(self, ids):
         """For monitors whose sites never failed."""
@@ -165,7 +167,7 @@ class Fleet:
             deadline = time.monotonic() + 60
             while True:
                 try:
-                    async with open_store(Settings(_env_file=None, **self.settings)) as store:
+                    async with open_store(self._parsed) as store:
                         return await question(store)
                 except StoreUnavailable:
                     if time.monotonic() > deadline:
