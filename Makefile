@@ -11,7 +11,7 @@ help:
 	@echo 'make test [ARGS=...]                 set up, and run the tests'
 	@echo 'make test-programs                   install the programs without which some tests are skipped'
 	@echo 'make lint                            ruff and mypy'
-	@echo 'make bench [ARGS=...]                the benchmarks'
+	@echo 'make bench [ARGS=...]                set up, and run the benchmarks'
 	@echo 'make lock [ARGS=--upgrade]           bring requirements.lock in line with pyproject.toml'
 	@echo 'make clean                           remove the virtual environment and caches; monitors stay'
 
@@ -23,8 +23,9 @@ endif
 	@echo 'Ctrl-C stops it. In another terminal, try: $(VENV)/bin/urlpulse list'
 	@exec "$(BIN)/urlpulse" --source "$(URLS)" $(ARGS)
 
+# The slow tests stand side by side, and without worksteal one process would be dealt them all.
 test: compiled redis
-	PATH="$(BIN):$$PATH:/usr/sbin:/sbin" pytest -n $(JOBS) $(ARGS)
+	PATH="$(BIN):$$PATH:/usr/sbin:/sbin" pytest -n $(JOBS) --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev
 	"$(BIN)/ruff" check .
@@ -32,6 +33,7 @@ lint: $(VENV)/.dev
 	"$(BIN)/mypy" --strict
 
 bench: compiled redis
+	@.ci/install bench-programs
 	PATH="$(BIN):$$PATH:/usr/sbin:/sbin" python -m bench $(ARGS)
 
 lock: $(VENV)/.made
