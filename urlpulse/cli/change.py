@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from urlpulse.cli.monitor_flags import add_monitor_flags, options_of
 from urlpulse.cli.output import print_json, say, warn
 from urlpulse.cli.parser import Arguments, Commands, Parser, add_command, store_of
-from urlpulse.model.errors import BadInput, NotFound
+from urlpulse.model.errors import BadInput
 from urlpulse.model.options import PARSERS, check_together, parse_options
 from urlpulse.model.text import counted, printable
 
@@ -77,35 +77,23 @@ async def _edit(args: Arguments) -> None:
 
 
 async def _remove(args: Arguments) -> None:
-    from urlpulse.store import monitors
+    from urlpulse.store import index, monitors
 
     async with store_of(args) as store:
-        outcomes = await monitors.remove(store, await _selected(args, store, corrupt_too=True))
+        outcomes = await monitors.remove(
+            store, await index.select(store, args.targets, args.tag, corrupt_too=True)
+        )
         await _tell(args, store, outcomes)
     if sources := sorted({name for outcome in outcomes if outcome.before for name in outcome.before.sources}):
         warn(f"The next sync of {', '.join(sources)} adds back what it names. Change the list, or use pause.")
 
 
 async def _set_paused(paused: bool, args: Arguments) -> None:
-    from urlpulse.store import monitors
+    from urlpulse.store import index, monitors
 
     async with store_of(args) as store:
-        outcomes = await monitors.set_paused(store, await _selected(args, store), paused)
+        outcomes = await monitors.set_paused(store, await index.select(store, args.targets, args.tag), paused)
         await _tell(args, store, outcomes, changed="paused" if paused else "resumed")
-
-
-async def _selected(args: Arguments, store: "Store", *, corrupt_too: bool = False) -> list[str]:
-    from urlpulse.store import index, views
-
-    if not args.targets and not args.tag:
-        raise BadInput("name a monitor, or a tag with --tag")
-    ids = await views.resolve(store, args.targets, corrupt_too=corrupt_too)
-    for tag in args.tag:
-        tagged = [each async for some in index.stream_ids(store, tag=tag) for each in some] if tag else []
-        if not tagged:
-            raise NotFound(f"no monitor has the tag '{printable(tag, 100)}'")
-        ids += tagged
-    return ids
 
 
 async def _tell(args: Arguments, store: "Store", outcomes: list["Outcome"], changed: str = "changed") -> None:

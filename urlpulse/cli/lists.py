@@ -20,17 +20,17 @@ from urlpulse.cli.parser import (
     store_of,
 )
 from urlpulse.model.errors import Refused
-from urlpulse.model.options import check_together
+from urlpulse.model.options import DURATIONS, check_together
 from urlpulse.model.text import counted, printable
 from urlpulse.model.times import format_duration, format_moment
 
 if TYPE_CHECKING:
     from urlpulse.lists.location import Location
     from urlpulse.sources import ListChange, ListRequest, Progress
+    from urlpulse.store.sources import SourceStatus
 
 _FORMATS = "text, csv, tsv, xlsx, json, jsonl, yaml, sitemap, gatus, kuma, upptime or prometheus"
 _MARKS = {"added": ("+", "green"), "changed": ("~", "yellow"), "removed": ("-", "red")}
-_DURATIONS = ("interval", "timeout", "max_latency", "cert_warning")
 
 
 def register(commands: Commands) -> None:
@@ -124,18 +124,22 @@ async def _list_sources(args: Arguments) -> None:
         for source in sources:
             print_json(source.to_json())
     elif sources:
-        rows: list[list[output.Cell]] = [
-            [
-                source.name,
-                f"{source.monitors:,}",
-                format_moment(source.last_success) if source.last_success else "never",
-                output.text(source.trouble, "yellow"),
-            ]
-            for source in sources
-        ]
-        output.show(output.table(["Source*", "Monitors>", "Last success", "Trouble*"], rows))
+        show_sources(sources)
     else:
         say("No sources. Make one with 'urlpulse sync LIST', or run the service with --source LIST.")
+
+
+def show_sources(sources: list["SourceStatus"]) -> None:
+    rows: list[list[output.Cell]] = [
+        [
+            source.name,
+            f"{source.monitors:,}",
+            format_moment(source.last_success) if source.last_success else "never",
+            output.text(source.trouble, "yellow"),
+        ]
+        for source in sources
+    ]
+    output.show(output.table(["Source*", "Monitors>", "Last success", "Trouble*"], rows))
 
 
 async def _remove_source(args: Arguments) -> None:
@@ -215,6 +219,6 @@ def _show_differences(change: "ListChange") -> None:
 def _value(option: str, value: Any) -> str:
     if value is None or value in ([], {}):
         return "none"
-    if option in _DURATIONS:
+    if option in DURATIONS:
         return format_duration(value)
     return printable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 200)

@@ -79,14 +79,21 @@ async def _list(args: Arguments) -> None:
         for channel in channels:
             print_json(channel.to_json())
     elif channels:
-        headings = ["Channel", "Kind", "Tags*", "Backlog>", "Dropped>", "Last success", "Trouble*"]
-        show(table(headings, map(_row, channels)))
+        show_channels(channels)
     else:
         warn("No notifier has named a channel.")
 
 
+def show_channels(channels: list["ChannelStatus"]) -> None:
+    headings = ["Channel", "Kind", "Tags*", "Backlog>", "Dropped>", "Last success", "Trouble*"]
+    show(table(headings, map(_row, channels)))
+
+
 def _row(channel: "ChannelStatus") -> list[Cell]:
-    trouble = (channel.failing and channel.last_error) or ""
+    troubles = [
+        channel.last_error if channel.failing else None,
+        None if channel.attended else "no running notifier names it",
+    ]
     return [
         *(
             channel.name,
@@ -96,7 +103,7 @@ def _row(channel: "ChannelStatus") -> list[Cell]:
             f"{channel.dropped:,}",
         ),
         format_moment(channel.last_success) if channel.last_success else "never",
-        text(trouble if channel.attended else "no running notifier names it", "yellow"),
+        text("; ".join(filter(None, troubles)), "yellow"),
     ]
 
 

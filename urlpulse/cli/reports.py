@@ -1,6 +1,5 @@
 """`incidents` and `report`."""
 
-import csv
 import sys
 from collections.abc import AsyncIterator
 from typing import Any
@@ -10,11 +9,8 @@ from urlpulse.cli.parser import Arguments, Commands, add_command, store_of
 from urlpulse.cli.show import INCIDENT_HEADINGS, UPTIME_HEADINGS, incident_cells, uptime_cells
 from urlpulse.model.errors import BadInput
 from urlpulse.model.incident import Incident
-from urlpulse.model.report import parse_past, report_span
-from urlpulse.model.text import spreadsheet_cell
+from urlpulse.model.report import csv_lines, parse_past, report_span
 from urlpulse.model.times import format_moment
-
-_FIGURES = ["uptime", "coverage", "downtime_s", "incidents", "latency_ms", "since", "until"]
 
 
 def register(commands: Commands) -> None:
@@ -69,11 +65,8 @@ async def _report(args: Arguments) -> None:
             async for row in rows:
                 print_json(row)
         elif args.csv:
-            columns = [*(["tag", "monitors"] if by_tag else ["id", "url", "name"]), *_FIGURES]
-            writer = csv.writer(sys.stdout)
-            writer.writerow(columns)
-            async for row in rows:
-                writer.writerow([spreadsheet_cell(row[column]) for column in columns])
+            async for line in csv_lines(rows, by_tag=by_tag):
+                sys.stdout.write(line)
         else:
             print(f"From {format_moment(span[0])} to {format_moment(span[1])}\n")
             headings = ["Tag*" if by_tag else "Monitor*", *UPTIME_HEADINGS, "Incidents>"]

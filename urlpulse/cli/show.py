@@ -7,12 +7,12 @@ from urlpulse.cli.output import Cell, print_json, show, state_text, stream_table
 from urlpulse.cli.parser import Arguments, Commands, add_command, store_of
 from urlpulse.model.incident import Incident
 from urlpulse.model.monitor import Monitor
+from urlpulse.model.options import DURATIONS
 from urlpulse.model.result import Result
 from urlpulse.model.times import format_duration, format_moment
 from urlpulse.model.view import STATES, UPTIME_SPANS, MonitorView
 
 _MOST_RESULTS, _MOST_INCIDENTS = 10, 5
-_DURATIONS = ("interval", "timeout", "max_latency", "cert_warning")
 
 
 def register(commands: Commands) -> None:
@@ -120,7 +120,7 @@ def _option_rows(view: MonitorView) -> Iterator[list[Cell]]:
             value = [f"{key}: {item}" for key, item in value.items()]
         if isinstance(value, list):
             value = ", ".join(value)
-        shown = format_duration(value) if name in _DURATIONS else str(value)
+        shown = format_duration(value) if name in DURATIONS else str(value)
         yield [name, shown + (" (edited)" if name in view.definition.edits else "")]
     if view.definition.sources:
         yield ["sources", ", ".join(view.definition.sources)]

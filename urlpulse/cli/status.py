@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from urlpulse.cli.lists import show_sources
+from urlpulse.cli.notify import show_channels
 from urlpulse.cli.output import Cell, print_json, show, state_text, table, text
 from urlpulse.cli.parser import Arguments, Commands, add_command, store_of
 from urlpulse.model.fleet import ProcessStatus
@@ -55,23 +57,11 @@ def _print(overview: "Overview") -> None:
         headings = ["Process*", "Roles*", "Location", "Version", "Slots>", "Checks/s>", "CPU>"]
         show(table(headings, map(_process_row, status.processes)))
     if overview.sources:
-        rows: list[list[Cell]] = [
-            [s.name, f"{s.monitors:,}", _ago(s.last_success, status.now), text(s.trouble, "yellow")]
-            for s in overview.sources
-        ]
         print()
-        show(table(["Source*", "Monitors>", "Last success", "Trouble*"], rows))
+        show_sources(overview.sources)
     if overview.channels:
-        rows = [
-            [c.name, c.kind, f"{c.backlog:,}", _ago(c.last_success, status.now), text(c.last_error, "yellow")]
-            for c in overview.channels
-        ]
         print()
-        show(table(["Channel*", "Kind", "Backlog>", "Last success", "Last error*"], rows))
-
-
-def _ago(moment: float | None, now: float) -> str:
-    return f"{format_duration(now - moment)} ago" if moment else "never"
+        show_channels(overview.channels)
 
 
 def _process_row(process: ProcessStatus) -> list[Cell]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from urlpulse.lists.decoding import tidy
 from urlpulse.model.errors import BadInput
-from urlpulse.model.options import PARSERS
+from urlpulse.model.options import DURATIONS, PARSERS
 from urlpulse.model.text import printable
 from urlpulse.model.url import complete_url, split_url
 
@@ -31,7 +31,6 @@ _SYNONYMS = {
     "check_interval": "interval",
     "expected_status": "expect_status",
 }
-DURATIONS = ("interval", "timeout", "max_latency", "cert_warning")
 _NUMBERS = (*DURATIONS, "failures", "recoveries", "max_redirects", "max_body", "ip_version", "expect_status")
 _UNITS = {
     **dict.fromkeys(("ms", "millis", "milliseconds"), "ms"),

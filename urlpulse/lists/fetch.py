@@ -1,19 +1,17 @@
 """Fetching a list over HTTP."""
 
-import base64
 import hashlib
 import os
 import socket
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
-from urllib.parse import unquote_to_bytes
 
 from urlpulse.flags import FLAGS
 from urlpulse.lists.limits import MAX_DOWNLOAD, MIB
 from urlpulse.model.errors import BadInput
 from urlpulse.model.text import printable
-from urlpulse.model.url import split_url
+from urlpulse.model.url import basic_token, split_url
 
 SILENCE_SECONDS, TOTAL_SECONDS = 30, 600
 
@@ -40,8 +38,7 @@ class Fetcher:
         # The reader unpacks gzip itself, within its limits.
         headers = {"User-Agent": self.user_agent, "Accept-Encoding": "gzip"}
         if parts.login:
-            login = parts.login if ":" in parts.login else f"{parts.login}:"
-            headers["Authorization"] = f"Basic {base64.b64encode(unquote_to_bytes(login)).decode()}"
+            headers["Authorization"] = f"Basic {basic_token(parts.login)}"
         if known and known.etag:
             headers["If-None-Match"] = known.etag
         as_written = parts.target.isascii() and " " not in parts.target  # a signed URL must not be requoted

@@ -8,7 +8,6 @@ from typing import Any
 import orjson
 
 from urlpulse.lists.columns import (
-    DURATIONS,
     choose_url_column,
     is_url,
     listed,
@@ -23,7 +22,7 @@ from urlpulse.lists.decoding import tidy
 from urlpulse.lists.limits import MAX_COLUMNS
 from urlpulse.lists.rows import Findings, Remark, Row
 from urlpulse.model.errors import BadInput
-from urlpulse.model.options import REPEATABLE
+from urlpulse.model.options import DURATIONS, REPEATABLE
 
 SAMPLE_ROWS = 200
 

@@ -17,6 +17,7 @@ MAX_TAGS = 32
 MAX_RULES = 32
 MAX_HEADERS = 64
 MAX_REQUEST_BODY = 64 * 1024
+DURATIONS = ("interval", "timeout", "max_latency", "cert_warning")
 REPEATABLE = ("tags", "headers", "expect_text", "reject_text", "expect_regex", "expect_json", "expect_header")
 FILE_OPTIONS = ("ca_file", "client_cert", "client_key")
 

@@ -1,6 +1,9 @@
 """The span that a report covers, and its rows."""
 
+import csv
+import io
 import re
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -8,9 +11,11 @@ from typing import Any
 from urlpulse.model.errors import BadInput
 from urlpulse.model.history import MONTHS_KEPT, Tally, month_start, widen
 from urlpulse.model.maintenance import Span
-from urlpulse.model.text import printable
+from urlpulse.model.text import printable, spreadsheet_cell
 from urlpulse.model.times import iso, parse_duration, parse_moment
 from urlpulse.model.view import MonitorView
+
+_FIGURES = ["uptime", "coverage", "downtime_s", "incidents", "latency_ms", "since", "until"]
 
 
 def parse_past(text: str, now: float) -> float:
@@ -84,3 +89,16 @@ def monitor_row(view: MonitorView, span: Span) -> dict[str, Any]:
         "name": monitor.name,
         **Figures(span).add(view).to_json(),
     }
+
+
+async def csv_lines(rows: AsyncIterator[dict[str, Any]], *, by_tag: bool) -> AsyncIterator[str]:
+    columns = [*(["tag", "monitors"] if by_tag else ["id", "url", "name"]), *_FIGURES]
+    yield _csv_line(columns)
+    async for row in rows:
+        yield _csv_line(spreadsheet_cell(row[column]) for column in columns)
+
+
+def _csv_line(cells: Iterable[object]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(cells)
+    return line.getvalue()

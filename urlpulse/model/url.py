@@ -1,9 +1,11 @@
 """What counts as a URL, when two are the same, and how one is shown."""
 
+import base64
 import ipaddress
 import re
 from functools import lru_cache
 from typing import NamedTuple
+from urllib.parse import unquote_to_bytes
 
 from urlpulse.model.errors import BadInput
 from urlpulse.model.text import MASK, is_printable, printable
@@ -94,6 +96,11 @@ def mask_url(url: str) -> str:
         return f"{login[1]}{user}:{MASK}@" if password else f"{login[1]}{MASK}@"
 
     return _LOGIN.sub(masked, url)
+
+
+def basic_token(login: str) -> str:
+    """A URL's login as Basic authentication sends it."""
+    return base64.b64encode(unquote_to_bytes(login if ":" in login else f"{login}:")).decode()
 
 
 def _ascii_host(host: str) -> str:

@@ -1,12 +1,10 @@
 """An HTTP address that we send to. Any part of its URL may be a secret."""
 
-import base64
 from collections.abc import Mapping
-from urllib.parse import unquote_to_bytes
 
 from urlpulse import __version__
 from urlpulse.model.errors import BadInput
-from urlpulse.model.url import split_url
+from urlpulse.model.url import basic_token, split_url
 from urlpulse.notify.channel import SEND_TIMEOUT, SendFailed
 from urlpulse.settings import Settings
 
@@ -22,8 +20,7 @@ class Endpoint:
         self._proxy_from_env = settings.proxy_from_env
         self._headers = {"User-Agent": f"URLPulse/{__version__}"}
         if parts.login:
-            login = unquote_to_bytes(parts.login if ":" in parts.login else f"{parts.login}:")
-            self._headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
+            self._headers["Authorization"] = f"Basic {basic_token(parts.login)}"
 
     async def get(self) -> None:
         await self._request("GET", None, {})

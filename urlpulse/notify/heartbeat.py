@@ -7,7 +7,8 @@ from urlpulse.model.result import UNKNOWN, VERDICTS
 from urlpulse.notify.channel import SEND_TIMEOUT, SendFailed
 from urlpulse.notify.endpoint import Endpoint
 from urlpulse.process import Process
-from urlpulse.store import alerts, processes
+from urlpulse.store import processes
+from urlpulse.store.turns import take_turn
 
 PING_EVERY = 15.0  # hosted switches take about five pings a minute
 REST = 2.0
@@ -24,7 +25,7 @@ class Heartbeat:
         self._failing = False
 
     async def step(self) -> float:
-        if not await alerts.take_turn(self._store, self._work, self._name, PING_EVERY + SEND_TIMEOUT):
+        if not await take_turn(self._store, self._work, self._name, PING_EVERY + SEND_TIMEOUT):
             self._verdicts = None
             return REST
         status = await processes.read_status(self._store)
@@ -44,4 +45,4 @@ class Heartbeat:
         return PING_EVERY
 
     async def hand_over(self) -> None:
-        await alerts.take_turn(self._store, self._work, self._name, 0)
+        await take_turn(self._store, self._work, self._name, 0)

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator
 
 from urlpulse.process import Process
 from urlpulse.store import alerts, index, maintenance, views
+from urlpulse.store.turns import take_turn
 
 
 class Reminders:
@@ -18,9 +19,9 @@ class Reminders:
     async def step(self) -> float:
         # The turn lasts until the next round is due, and not even this notifier gets it again before.
         work, holder = f"remind:{self._period:g}", secrets.token_hex(8)
-        if await alerts.take_turn(self._store, work, holder, self._period):
+        if await take_turn(self._store, work, holder, self._period):
             if (longest := await self._longest_open()) < self._period:
-                await alerts.take_turn(self._store, work, holder, self._period - longest)
+                await take_turn(self._store, work, holder, self._period - longest)
             else:
                 async for ages in self._open_for():
                     await alerts.remind(

@@ -9,8 +9,7 @@ from urllib.parse import quote, quote_plus, unquote
 
 from urlpulse.model.monitor import Monitor
 from urlpulse.model.text import MASK, printable
-from urlpulse.model.url import split_url
-from urlpulse.probe.request import basic_token
+from urlpulse.model.url import basic_token, split_url
 
 _MAX_SCANNED = 128 * 1024
 _SHORTEST_SECRET = 4

@@ -7,12 +7,11 @@ from urllib.request import getproxies_environment, proxy_bypass_environment  # t
 from urlpulse.model.errors import BadInput
 from urlpulse.model.monitor import Monitor
 from urlpulse.model.options import PARSERS
-from urlpulse.model.url import UrlParts, split_url
+from urlpulse.model.url import UrlParts, basic_token, split_url
 from urlpulse.probe.failure import Failure
 from urlpulse.probe.head import read_head
 from urlpulse.probe.judge import status_name
 from urlpulse.probe.location import is_address
-from urlpulse.probe.request import basic_token
 from urlpulse.probe.tcp import Stream, endpoint
 
 _SITE_UNREACHABLE = (500, 502, 503, 504)

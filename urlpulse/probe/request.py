@@ -1,11 +1,9 @@
 """What is sent at each hop."""
 
-import base64
 from typing import NamedTuple
-from urllib.parse import unquote_to_bytes
 
 from urlpulse.model.monitor import Monitor
-from urlpulse.model.url import UrlParts
+from urlpulse.model.url import UrlParts, basic_token
 
 # Some sites refuse a bare */*. JSON is named so that APIs which negotiate still answer in it.
 _ACCEPT = "text/html,application/xhtml+xml,application/json;q=0.9,*/*;q=0.8"
@@ -49,7 +47,3 @@ class Request(NamedTuple):
             lines["cookie"] = f"{lines['cookie']}; {cookies}" if "cookie" in lines else f"Cookie: {cookies}"
         head = "\r\n".join((f"{self.method} {url.normal if proxy else url.target} HTTP/1.1", *lines.values()))
         return head.encode(errors="surrogateescape") + b"\r\n\r\n" + body
-
-
-def basic_token(login: str) -> str:
-    return base64.b64encode(unquote_to_bytes(login if ":" in login else f"{login}:")).decode()

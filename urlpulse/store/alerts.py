@@ -6,7 +6,7 @@ from urlpulse.model.event import FLEET
 from urlpulse.model.incident import incident_id
 from urlpulse.model.text import printable
 from urlpulse.store import layout
-from urlpulse.store.store import Store
+from urlpulse.store.store import Store, text_pairs
 
 
 async def still_open(store: Store, alert_ids: Collection[str]) -> set[str]:
@@ -28,7 +28,7 @@ async def still_open(store: Store, alert_ids: Collection[str]) -> set[str]:
 async def read_stalls(store: Store) -> dict[str, str]:
     """What has been announced as stalled, with the millisecond at which that began."""
     flat = await store.connection.call("HGETALL", store.keys[0].stalls)
-    return {flat[at].decode(): flat[at + 1].decode() for at in range(0, len(flat), 2)}
+    return text_pairs(flat)
 
 
 async def announce_stall(store: Store, what: str, detail: str, since: float) -> bool:
@@ -48,11 +48,6 @@ async def outage_mark(store: Store, used: str = "") -> str:
 async def remind(store: Store, monitor_ids: Sequence[str]) -> None:
     for shard, ids in store.by_shard(monitor_ids).items():
         await store.run("remind", shard, *ids)
-
-
-async def take_turn(store: Store, work: str, holder: str, seconds: float) -> bool:
-    """Whether it is `holder`'s turn at this work, which it then stays for so long. 0 ends the turn."""
-    return bool(await store.run("turn", 0, store.keys[0].turn(work), holder, round(seconds * 1000)))
 
 
 async def _stall(store: Store, kind: str, what: str, detail: str, since: float) -> bool:

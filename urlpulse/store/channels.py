@@ -11,7 +11,7 @@ from urlpulse.model.text import printable
 from urlpulse.model.times import iso
 from urlpulse.store import events
 from urlpulse.store.events import Position
-from urlpulse.store.store import Store
+from urlpulse.store.store import Store, text_pairs
 
 LEASE = 5.0  # how long a notifier that died keeps the others from its channels
 
@@ -142,7 +142,7 @@ async def count_alerts(store: Store, name: str) -> int:
 async def scan_alerts(store: Store, name: str, cursor: int, count: int) -> tuple[int, dict[str, str]]:
     """Some of the channel's open alerts, and the cursor for the next: 0 at the start and after the last."""
     after, flat = await store.connection.call("HSCAN", store.keys[0].alerts(name), cursor, "COUNT", count)
-    return int(after), {flat[at].decode(): flat[at + 1].decode() for at in range(0, len(flat), 2)}
+    return int(after), text_pairs(flat)
 
 
 def _status(

@@ -2,11 +2,11 @@
 
 import base64
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from urlpulse.model.errors import BadInput, StoreUnavailable
+from urlpulse.model.errors import BadInput, NotFound, StoreUnavailable
 from urlpulse.model.text import is_printable, printable
 from urlpulse.model.view import STATES, MonitorView
 from urlpulse.store import views
@@ -85,6 +85,21 @@ async def stream(
         for view in await views.read(store, ids, **parts):
             if state in (None, view.state):
                 yield view
+
+
+async def select(
+    store: Store, references: Sequence[str], tags: Sequence[str], *, corrupt_too: bool = False
+) -> list[str]:
+    """The ids of the monitors named by id or URL, and of all that have any of the tags."""
+    if not references and not tags:
+        raise BadInput("name a monitor or a tag")
+    ids = await views.resolve(store, references, corrupt_too=corrupt_too)
+    for tag in tags:
+        tagged = [each async for some in stream_ids(store, tag=tag) for each in some] if tag else []
+        if not tagged:
+            raise NotFound(f"no monitor has the tag '{printable(tag, 100)}'")
+        ids += tagged
+    return list(dict.fromkeys(ids))
 
 
 async def count(store: Store, tag: str | None = None) -> dict[str, int]:

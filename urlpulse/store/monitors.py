@@ -12,7 +12,7 @@ from urlpulse.model.monitor import Monitor, Options, monitor_id
 from urlpulse.model.options import check_together
 from urlpulse.store import index
 from urlpulse.store.records import CorruptRecord, decode_record, encode_record, options_digest
-from urlpulse.store.store import Store
+from urlpulse.store.store import Store, text_pairs
 
 BATCH = 100  # a few milliseconds of Redis's time
 MOST_AT_ONCE = 500  # more than this, changed together, start at their phase
@@ -131,7 +131,7 @@ async def members(store: Store, source: str) -> AsyncIterator[dict[str, str]]:
             cursor, flat = await store.connection.call(
                 "HSCAN", keys.source(source), cursor or 0, "COUNT", 2000
             )
-            yield {flat[at].decode(): flat[at + 1].decode() for at in range(0, len(flat), 2)}
+            yield text_pairs(flat)
 
 
 async def _change_all_or_none(store: Store, changes: Mapping[str, Change]) -> list[Outcome]:

@@ -8,7 +8,7 @@ from urlpulse.model.fleet import FleetStatus, ProcessStatus
 from urlpulse.model.result import VERDICTS
 from urlpulse.model.text import printable
 from urlpulse.store import index
-from urlpulse.store.store import Store
+from urlpulse.store.store import Store, text_pairs
 
 ALIVE_MS = 6000  # without a heartbeat for this long, a process counts as dead
 
@@ -21,7 +21,7 @@ async def beat(store: Store, process: ProcessStatus, *, takes_checks: bool) -> d
         flat = await store.run(
             "heartbeat", shard, process.name, ALIVE_MS, process.location, int(takes_checks), details
         )
-        overturned |= {flat[at].decode(): flat[at + 1].decode() for at in range(0, len(flat), 2)}
+        overturned |= text_pairs(flat)
     return overturned
 
 

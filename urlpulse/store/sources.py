@@ -1,20 +1,17 @@
 """Each source's record: its last success and present trouble. Its members are kept by `monitors.change`."""
 
-import asyncio
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import orjson
 
-from urlpulse.model.errors import Refused, URLPulseError
+from urlpulse.model.errors import Refused
 from urlpulse.model.text import printable
 from urlpulse.model.times import iso
 from urlpulse.store.store import Store
 
 MAX_SOURCES = 1000
-TURN_SECONDS = 6  # how long a process that died keeps the others waiting
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,33 +85,6 @@ async def corrupt_ids(store: Store) -> set[str]:
     """Monitors that were set aside as unreadable, up to a number that a sync can mend at once."""
     found = [await store.connection.call("SRANDMEMBER", keys.corrupt, 10_000) for keys in store.keys]
     return {each.decode(errors="replace") for some in found for each in some}
-
-
-@asynccontextmanager
-async def turn(store: Store, work: str, holder: str, *, linger: float = 0) -> AsyncIterator[bool]:
-    """Whether it is `holder`'s turn at this work. It stays so for the block, and `linger` seconds more."""
-    key = store.keys[0].turn(work)
-
-    async def hold(seconds: float) -> bool:
-        return bool(await store.run("turn", 0, key, holder, round(seconds * 1000)))
-
-    async def keep() -> None:
-        while True:
-            await asyncio.sleep(TURN_SECONDS / 4)
-            with suppress(URLPulseError):  # the work itself meets the same trouble, and reports it
-                await hold(TURN_SECONDS)
-
-    if not await hold(TURN_SECONDS):
-        yield False
-        return
-    keeping = asyncio.create_task(keep())
-    try:
-        yield True
-    finally:
-        keeping.cancel()
-        with suppress(URLPulseError, TimeoutError):
-            async with asyncio.timeout(1):
-                await hold(linger)
 
 
 async def _status(store: Store, name: str, record: bytes) -> SourceStatus:

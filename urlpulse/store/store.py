@@ -94,6 +94,11 @@ class Store:
         return URLPulseError(f"{self.keys[0].meta} is not a URLPulse store; choose another --namespace")
 
 
+def text_pairs(flat: list[bytes]) -> dict[str, str]:
+    """A hash as Redis gives it: field, value, field, ..."""
+    return {flat[at].decode(): flat[at + 1].decode() for at in range(0, len(flat), 2)}
+
+
 @asynccontextmanager
 async def open_store(settings: Settings) -> AsyncIterator[Store]:
     async with connect(settings) as connection:

@@ -9,7 +9,7 @@ from urlpulse.model.monitor import Monitor, Options, monitor_id
 from urlpulse.model.options import parse_options
 from urlpulse.model.text import MASK, printable
 from urlpulse.model.url import mask_url, split_url
-from urlpulse.store import index, monitors, views
+from urlpulse.store import monitors, views
 from urlpulse.store.monitors import Outcome
 from urlpulse.store.store import Store
 
@@ -52,20 +52,6 @@ async def act(store: Store, action: str, wanted_id: str) -> Outcome:
         if outcome.kind != "missing":
             return outcome
     raise NotFound(f"there is no monitor '{printable(wanted_id, 64)}'")
-
-
-async def select(
-    store: Store, references: Sequence[str], tags: Sequence[str], *, corrupt_too: bool = False
-) -> list[str]:
-    if not references and not tags:
-        raise BadInput("name the monitors or a tag")
-    ids = await views.resolve(store, references, corrupt_too=corrupt_too)
-    for tag in tags:
-        tagged = [each async for some in index.stream_ids(store, tag=tag) for each in some] if tag else []
-        if not tagged:
-            raise NotFound(f"no monitor has the tag '{printable(tag, 100)}'")
-        ids += tagged
-    return list(dict.fromkeys(ids))
 
 
 def unmasked(given: Mapping[str, Any], stored: Monitor | None) -> Options:

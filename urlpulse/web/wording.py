@@ -3,9 +3,8 @@
 import math
 from typing import Any
 
+from urlpulse.model.options import DURATIONS
 from urlpulse.model.times import format_duration
-
-DURATIONS = ("interval", "timeout", "max_latency", "cert_warning")
 
 # A page says what was just done by one of these keys, so that no link can put words on it.
 DONE = {

@@ -129,7 +129,7 @@ async def change_many(request: web.Request, _: Input) -> web.Response:
     if (wanted.action == "edit") != bool(wanted.options):
         raise BadInput("options: give them with the action edit, and with no other")
     options = changes.unmasked(well_typed(wanted.options), None)
-    ids = await changes.select(store, wanted.monitors, wanted.tags, corrupt_too=wanted.action == "remove")
+    ids = await index.select(store, wanted.monitors, wanted.tags, corrupt_too=wanted.action == "remove")
     if wanted.action == "edit":
         outcomes = await monitors.edit(store, ids, options)
     else:

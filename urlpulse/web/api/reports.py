@@ -1,15 +1,12 @@
 """The fleet's status, incidents and uptime."""
 
-import csv
-import io
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from typing import Any, Literal
 
 from aiohttp import web
 from pydantic import Field
 
-from urlpulse.model.report import parse_past, report_span
-from urlpulse.model.text import spreadsheet_cell
+from urlpulse.model.report import csv_lines, parse_past, report_span
 from urlpulse.store import maintenance, reports
 from urlpulse.store.incidents import stream_incidents
 from urlpulse.store.overview import read_overview
@@ -17,7 +14,6 @@ from urlpulse.web.api.operation import Input, Operations
 from urlpulse.web.bodies import json_response, stream, stream_items
 from urlpulse.web.context import store_of
 
-_FIGURES = ["uptime", "coverage", "downtime_s", "incidents", "latency_ms", "since", "until"]
 _PAST = "A duration back from now, or a date"
 
 operations = Operations()
@@ -73,17 +69,5 @@ async def report_uptime(request: web.Request, query: ReportFilter) -> web.Stream
     rows = (reports.by_tag if by_tag else reports.by_monitor)(store, span, tag=query.tag or None)
     if query.format == "json":
         return await stream_items(request, rows)
-    columns = [*(["tag", "monitors"] if by_tag else ["id", "url", "name"]), *_FIGURES]
-
-    async def lines() -> AsyncIterator[bytes]:
-        yield _csv_line(columns)
-        async for row in rows:
-            yield _csv_line(spreadsheet_cell(row[column]) for column in columns)
-
-    return await stream(request, "text/csv; charset=utf-8", lines())
-
-
-def _csv_line(cells: Iterable[object]) -> bytes:
-    line = io.StringIO()
-    csv.writer(line).writerow(cells)
-    return line.getvalue().encode()
+    lines = (line.encode() async for line in csv_lines(rows, by_tag=by_tag))
+    return await stream(request, "text/csv; charset=utf-8", lines)

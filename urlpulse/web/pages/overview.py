@@ -53,7 +53,7 @@ async def show(request: web.Request) -> web.Response:
 async def change_tagged(request: web.Request) -> web.Response:
     store, action = store_of(request), request.match_info["action"]
     tag = (await read_form(request)).get("tag", "")
-    await changes.ACTIONS[action](store, await changes.select(store, [], [tag]))
+    await changes.ACTIONS[action](store, await index.select(store, [], [tag]))
     return redirect(request, f"?{urlencode({'tag': tag, 'done': action})}")
 
 
