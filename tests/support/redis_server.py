@@ -119,4 +119,8 @@ class RedisServer:
             connection.disconnect()
 
     def info(self, section="default"):
-        return dict(line.split(":", 1) for line in self.cli("INFO", section).splitlines() if ":" in line)
+        try:
+            text = self.cli("INFO", section)
+        except redis.ConnectionError:  # Sentinel drops every client of a server whose role it changes
+            text = self.cli("INFO", section)
+        return dict(line.split(":", 1) for line in text.splitlines() if ":" in line)
