@@ -103,11 +103,12 @@ def test_without_workers_the_queue_is_bounded_and_silence_is_stale(fleet, urls):
     fleet.wait_for_results(urls)
     wait_until(lambda: fleet.run("status").returncode == 0)
     worker.kill()
+    missed = fleet.status().missed
 
     def ten_intervals_missed():
         status = fleet.status()
         assert status.queued <= len(urls)
-        return status.missed >= 10 * len(urls)
+        return status.missed - missed >= 10 * len(urls)
 
     wait_until(ten_intervals_missed, every=0.2)
     wait_until(lambda: fleet.states(urls) == {"stale"} and not fleet.status().with_role("worker"))
