@@ -151,7 +151,7 @@ def percentile(values, share):
 def program(name):
     found = shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin")
     if not found:
-        raise SystemExit(f"{name} is not installed; 'make test-programs' installs it")
+        raise SystemExit(f"{name} is not installed; 'make bench' installs it")
     return found
 
 

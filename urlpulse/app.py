@@ -46,7 +46,7 @@ async def serve(flags: dict[str, Any], *, parent_gone: Callable[[], Awaitable[ob
 
     async with connect(settings) as connection:
         process = Process(settings, Store(connection, settings.namespace, settings.shards))
-        for number in (signal.SIGTERM, signal.SIGINT):
+        for number in _stop_signals():
             asyncio.get_running_loop().add_signal_handler(number, process.stopping.set)
         # What start-up made lives for ever, and the collector need not look at it again.
         gc.collect()
@@ -72,6 +72,12 @@ async def serve(flags: dict[str, Any], *, parent_gone: Callable[[], Awaitable[ob
             with suppress(URLPulseError, TimeoutError):
                 async with asyncio.timeout(1):
                     await processes.leave(process.store, process.name)
+
+
+def _stop_signals() -> list[signal.Signals]:
+    """A terminal that closes stops the service in good order, unless it runs under nohup."""
+    hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
+    return [signal.SIGTERM, signal.SIGINT, *hangup]
 
 
 async def _announce(process: Process) -> None:

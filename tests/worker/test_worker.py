@@ -1,6 +1,7 @@
 """Real clock and worker processes against a real server."""
 
 import json
+import signal
 
 import psutil
 
@@ -104,3 +105,10 @@ def test_processes_are_replaced_and_end_with_their_parent(urlpulse):
     parent.kill()
     wait_until(lambda: "Stopping" in parent.log)
     wait_until(lambda: urlpulse.json("status", status=1)[0]["workers"] == 0)
+
+
+def test_a_closed_terminal_stops_the_service_in_good_order(urlpulse):
+    service = urlpulse.start("--role", "worker", prefix=("env", "--default-signal=HUP"))
+    service.process.send_signal(signal.SIGHUP)
+    assert service.process.wait(30) == 0
+    assert urlpulse.json("status", status=1)[0]["workers"] == 0

@@ -193,10 +193,8 @@ def topology_of(url: RedisUrl) -> Topology:
 def _key_of(command: Sequence[Any]) -> str | bytes:
     """A wrong guess is harmless: it costs one redirection."""
     match command:
-        case ["EVALSHA" | "EVAL", _, _, key, *_] | ["XINFO" | "XGROUP" | "MEMORY" | "OBJECT", _, key, *_]:
+        case ["EVALSHA" | "EVAL", _, _, key, *_]:
             pass
-        case ["XREADGROUP", _, _, _, *rest] | ["XREAD", *rest] if "STREAMS" in rest:
-            key = rest[rest.index("STREAMS") + 1]
         case [_, key, *_]:
             pass
         case _:
