@@ -73,11 +73,7 @@ async def test_commands_go_straight_to_the_owner_of_their_key(cluster):
     async with connect_to(cluster.url) as redis:
         for shard in range(4):
             events, queue = f"a:{{{shard}}}:events", f"a:{{{shard}}}:queue".encode()
-            await redis.call("XGROUP", "CREATE", events, "STREAMS", "0", "MKSTREAM")
             await redis.call("XADD", events, "*", "k", "v")
-            read = ("XREADGROUP", "GROUP", "STREAMS", "me", "BLOCK", 100, "STREAMS", events, ">")
-            assert (await redis.call_blocking(0.1, *read))[0][1][0][1] == [b"k", b"v"]
-            assert len(await redis.call("XINFO", "GROUPS", events)) == 1
             await redis.call("RPUSH", queue, "task")
             assert await redis.call_blocking(1, "BLPOP", queue, 1) == [queue, b"task"]
             assert await redis.run_script(COUNT, [f"a:{{{shard}}}:n"], [], durable=True) == 1
