@@ -3,6 +3,7 @@
     python -m bench.chaos --duration 15m --monitors 2000 --seed 1
 
 The seed fixes the faults and the edits, not how the processes interleave. Exits 1 if a promise is broken.
+Run it alone: starved of CPU, the sites' own server answers too late, and its sites really are down.
 """
 
 import argparse
@@ -179,6 +180,7 @@ class Round:
         print(f"edits of the list: {edits}, replacing {len(self.removed):,} monitors")
         reasons = ", ".join(f"{number:,} {reason}" for reason, number in status.checks.items() if number)
         print(f"requests at the sites: {self.sites.total():,}; results counted: {reasons}")
+        print(f"longest stall of the sites' own server: {self.sites.longest_stall:.2f} s")
         print(f"missed slots: {status.missed:,}; longest time without a check: {silence:.1f} s")
         print(
             f"after the faults, gaps were off by {statistics.median(errors) * 1000:.0f} ms (median),"

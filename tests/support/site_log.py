@@ -27,6 +27,7 @@ class SiteLog:
         self.delay = delay
         self.failing, self.held = set(), set()
         self._visits = defaultdict(list)
+        self.longest_stall = 0.0  # seconds for which this server itself kept visitors waiting
         self._open = True
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
 
@@ -50,7 +51,9 @@ class SiteLog:
     async def _serve(self):
         server = await asyncio.start_server(self._answer, sock=self._listener, backlog=2048)
         while self._open:
+            began = time.monotonic()
             await asyncio.sleep(0.05)
+            self.longest_stall = max(self.longest_stall, time.monotonic() - began - 0.05)
         server.close()
 
     async def _answer(self, reader, writer):
