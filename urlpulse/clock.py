@@ -15,7 +15,7 @@ from urlpulse.store import events, index, monitors, tasks, upkeep
 BATCH = 200
 # Checks that fall due within one tick travel together. Waking costs more than a check does, so this
 # number trades CPU against how late a check may start.
-TICK = 0.05
+TICK = 0.065
 LONGEST_REST = 0.5  # a monitor that was just added must be checked within a second
 UPKEEP_REST = 2.0
 
