@@ -146,12 +146,13 @@ end
 local rows, ids = cjson.decode(ARGV[3]), {}
 for position, row in ipairs(rows) do ids[position] = row[1] end
 local tasks, lives = call_with('HMGET', K.tickets, ids), call_with('HMGET', K.live, ids)
+local reused = {}
 local used, seen, live_writes, reasons, changes = {}, {}, {}, {}, {}
 
 for position, row in ipairs(rows) do
   local id, task = row[1], tasks[position]
   local current = task and #task >= TASK_SIZE and struct.unpack('<d', task) == row[2] and not seen[id]
-  local m = current and decode_live(id, lives[position])
+  local m = current and decode_live(id, lives[position], reused)
   if m then
     local r = {at = min(row[3], now), says = row[4], reason = row[5], outcome = row[6], latency = row[7], last = row[8],
       address = row[9], cert_at = row[10], cert_stage = row[11], quiet_from = row[12], quiet_until = row[13],

@@ -13,37 +13,34 @@ local function is_live(bytes)
   return interval >= 1000 and state <= RETIRED and lane <= DOWN_LANE
 end
 
-local function decode_live(id, bytes)
+-- The fields that do not explain themselves:
+--   latency     of the last up result, coded
+--   since       when the state began
+--   verdict_at  the last up or down result; staleness counts from here
+--   streak      results in a row that speak against the state; streak_at and failer are the first one's
+--   avoid       the reporter whose word the next check should test
+--   alert       the start of the incident under which an alert is open, or 0
+--   flips       changes of state that came close upon each other
+--   cert_at     the expiry last warned of; cert_stage is how many thresholds deep
+--   settled     time before this is counted in the history
+--   hour        the one that is not yet in the history, with its up, down and mean
+--   covering    the last verdict speaks for the time since
+--   held        the open incident has lain wholly within maintenance
+--   unsure      the last result was unknown
+-- A table of this size is costly to make and collect, so a loop passes in the same `m` each time.
+local function decode_live(id, bytes, m)
   if not is_live(bytes) then return nil end
-  local interval, timeout, phase, state, lane, latency, avoid, failures, recoveries, flags, streak, flips,
-    cert_stage, count, failer, since, verdict_at, settled, streak_at, alert, cert_at, hour, up, down, mean =
-    struct.unpack(LIVE, bytes)
+  local flags, count
+  m = m or {}
+  m.interval, m.timeout, m.phase, m.state, m.lane, m.latency, m.avoid, m.failures, m.recoveries, flags, m.streak,
+    m.flips, m.cert_stage, count, m.failer, m.since, m.verdict_at, m.settled, m.streak_at, m.alert, m.cert_at,
+    m.hour, m.up, m.down, m.mean = struct.unpack(LIVE, bytes)
+  m.covering, m.stale, m.stale_told, m.flapping = flags % 2 >= 1, flags % 4 >= 2, flags % 8 >= 4, flags % 16 >= 8
+  m.held, m.cert_told, m.unsure = flags % 32 >= 16, flags % 64 >= 32, flags % 128 >= 64
   local recent_end = LIVE_SIZE + count * RECENT_SIZE
-  return {
-    id = id, interval = interval, timeout = timeout, phase = phase, state = state, lane = lane,
-    failures = failures, recoveries = recoveries,
-    latency = latency,        -- of the last up result, coded
-    since = since,            -- when the state began
-    verdict_at = verdict_at,  -- the last up or down result; staleness counts from here
-    streak = streak,          -- results in a row that speak against the state
-    streak_at = streak_at,    -- the first of them
-    failer = failer,          -- the reporter of that first one
-    avoid = avoid,            -- the reporter whose word the next check should test
-    alert = alert,            -- the start of the incident under which an alert is open, or 0
-    flips = flips,            -- changes of state that came close upon each other
-    cert_at = cert_at, cert_stage = cert_stage,  -- the expiry last warned of, and how many thresholds deep
-    settled = settled,        -- time before this is counted in the history
-    hour = hour, up = up, down = down, mean = mean,  -- the hour that is not yet in the history
-    covering = flags % 2 >= 1,      -- the last verdict speaks for the time since
-    stale = flags % 4 >= 2,
-    stale_told = flags % 8 >= 4,
-    flapping = flags % 16 >= 8,
-    held = flags % 32 >= 16,        -- the open incident has lain wholly within maintenance
-    cert_told = flags % 64 >= 32,
-    unsure = flags % 128 >= 64,     -- the last result was unknown
-    recent = string.sub(bytes, LIVE_SIZE + 1, recent_end),
-    last = string.sub(bytes, recent_end + 1),
-  }
+  m.recent, m.last = string.sub(bytes, LIVE_SIZE + 1, recent_end), string.sub(bytes, recent_end + 1)
+  m.id, m.record = id, false
+  return m
 end
 
 local function encode_live(m)
