@@ -1,6 +1,7 @@
 """Notifiers whose Redis goes away, with the alarm's patience shortened."""
 
 import asyncio
+import time
 from contextlib import asynccontextmanager
 from datetime import datetime
 
@@ -67,6 +68,17 @@ async def test_a_standby_speaks_later_and_under_the_holders_id(tmp_path, receive
     assert [event["id"] for event in receiver.events] == [f"redis-{mark}-stalled"] * 2
     assert holder.headers["webhook-id"] == standby.headers["webhook-id"]
     assert standby.at - datetime.fromisoformat(receiver.events[1]["since"]).timestamp() >= 1.9
+
+
+async def test_taking_the_lease_as_redis_returns_does_not_repeat_the_alarm(tmp_path, receiver, patience):
+    patience(HOLDER_PATIENCE=60)
+    with RedisServer(tmp_path) as redis:
+        async with running_notifier(redis, receiver) as process:
+            await eventually(lambda: redis.cli("EXISTS", "urlpulse:{0}:channel:ops"))
+            # The lease is new, and another loop of the process has yet to see that the outage is over.
+            process.redis_trouble, process.redis_trouble_since = "away", time.monotonic() - 100
+            await asyncio.sleep(10 * redis_alarm.REST)
+    assert receiver.events == []
 
 
 async def test_a_notifier_that_never_reached_redis_says_so_and_tells_of_each_outage(

@@ -52,6 +52,7 @@ def test_two_notifiers_tell_once_that_redis_is_gone_and_back(tmp_path, receiver)
         for _ in range(2):
             urlpulse.start("--role", "notifier", "--notify", receiver.webhook)
         wait_until(lambda: redis.cli("HEXISTS", "urlpulse:{0}:meta", "outage"))
+        wait_until(lambda: urlpulse.json("channel", "list"))
         redis.kill()
         wait_until(lambda: receiver.requests, seconds=60)
         redis.start()  # and empty

@@ -94,3 +94,17 @@ async def test_incidents_come_open_first_and_then_newest_first(world):
     assert (sorted(listed[:397]), listed[397:]) == (ids[3:], ids[2::-1])
     assert len([each async for each in stream_incidents(world.store, open_only=True, tag="t1")]) == 39
     assert len([each async for each in stream_incidents(world.store, since=world.now - 1)]) == 399
+
+
+async def test_a_monitor_that_changes_while_a_page_is_read_is_on_it_once(world, monkeypatch):
+    await world.add()
+    run = world.store.run
+
+    async def pause_once_seen(name, *args, **options):
+        reply = await run(name, *args, **options)
+        if name == "browse" and reply[0][0]:
+            await monitors.set_paused(world.store, ["a"], True)
+        return reply
+
+    monkeypatch.setattr(world.store, "run", pause_once_seen)
+    assert (await index.page(world.store, trouble_first=True)).ids == ["a"]

@@ -53,7 +53,9 @@ class RedisAlarm:
     async def _guard(self, courier: Courier) -> None:
         process = self._process
         while not process.stopping.is_set():
-            patience = HOLDER_PATIENCE if courier.lease.held else STANDBY_PATIENCE
+            # Whoever takes the lease as Redis comes back must not tell of the same outage again.
+            is_holder = courier.lease.held and time.monotonic() - courier.lease.taken_at >= HOLDER_PATIENCE
+            patience = HOLDER_PATIENCE if is_holder else STANDBY_PATIENCE
             if not process.opened.is_set():
                 patience = NEWCOMER_PATIENCE
             lasted = time.monotonic() - process.redis_trouble_since

@@ -1,5 +1,6 @@
 """Each channel's record: who delivers to it, how far that has got, and which alerts are open there."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -52,11 +53,14 @@ class Lease:
         self._description = kind, ",".join(tags)
         self._version = b""
         self.held = False  # when Redis last answered
+        self.taken_at = 0.0  # by time.monotonic()
         self.now = 0.0  # Redis's time then
 
     async def hold(self) -> Saved | None:
         """Take or keep the lease if it can be had. Gives what is saved, if that is news to the caller."""
         reply = await self._ask(LEASE)
+        if reply is not None and not self.held:
+            self.taken_at = time.monotonic()
         self.held = reply is not None
         if reply is None:
             return None

@@ -55,7 +55,8 @@ async def page(
                 positions += await _positions(store, tag, [rank], start, text, limit + 1)
     else:
         positions = await _positions(store, tag, ranks, after[1:], text, limit + 1)
-    ids = [position.rpartition(b"\1")[2].decode() for position in positions[:limit]]
+    # States are read one after the other, so a monitor that changes meanwhile may be met twice.
+    ids = list(dict.fromkeys(position.rpartition(b"\1")[2].decode() for position in positions[:limit]))
     more = len(positions) > limit
     return Page(ids, base64.urlsafe_b64encode(positions[limit - 1]).decode().rstrip("=") if more else None)
 

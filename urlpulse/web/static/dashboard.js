@@ -32,7 +32,7 @@ function morph(old, fresh) {
   for (const node of wanted) {
     const alike = place && !place.id && place.nodeName === node.nodeName ? place : null;
     const kept = node.id ? named.get(node.id) : alike;
-    while (kept && place !== kept && !place.id) {
+    while (kept && place && place !== kept && !place.id) {
       const passed = place;
       place = place.nextSibling;
       passed.remove();
