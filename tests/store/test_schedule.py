@@ -195,7 +195,8 @@ async def fail_once_then_tick(world, workers):
     [
         ({"first": "here", "beside": "here", "far": "there"}, "far"),
         ({"first": "here", "beside": "here"}, "beside"),
-        ({"first": "here"}, None),
+        ({"first": "here"}, "first"),
+        ({}, None),
     ],
 )
 async def test_a_recheck_prefers_another_location_and_then_another_worker(world, workers, chosen):

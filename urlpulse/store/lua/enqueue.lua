@@ -18,15 +18,16 @@ local function still_queued(task)
   return task.lease == 0 and task.ticket >= heads[queue]
 end
 
--- Who should test the word of this reporter: another location, or else another worker, or else anyone.
+-- Who should test the word of this reporter: another location, or else another worker, or else the same.
+-- A worker serves its own queue first, so a recheck does not wait behind thousands of hanging sites.
 local function second_opinion(reporter)
   workers = workers or live_workers()
   local name, location = string.match(redis.call('HGET', K.reporters, reporter) or '', '^(.*)\n(.*)$')
-  local elsewhere, beside = {}, {}
+  local elsewhere, beside, same = {}, {}, {}
   for _, worker in ipairs(workers) do
-    if worker.name ~= name then table.insert(worker.location == location and beside or elsewhere, worker.name) end
+    table.insert(worker.name == name and same or worker.location == location and beside or elsewhere, worker.name)
   end
-  local choice = #elsewhere > 0 and elsewhere or beside
+  local choice = #elsewhere > 0 and elsewhere or #beside > 0 and beside or same
   return #choice > 0 and choice[last_ticket % #choice + 1] or nil
 end
 
