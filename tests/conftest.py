@@ -4,6 +4,7 @@ import os
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from tests.support.dns_server import DnsServer
 from tests.support.program import Program
 from tests.support.redis_server import RedisServer
 from tests.support.site import Site
@@ -66,3 +67,10 @@ def urlpulse(redis_server, namespace, tmp_path):
 def site():
     with Site() as site:
         yield site
+
+
+@pytest.fixture
+async def dns():
+    server = await DnsServer().start()
+    yield server
+    server.close()

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 import trustme
 
-from tests.support.dns_server import REFUSED, SILENT, DnsServer
+from tests.support.dns_server import REFUSED, SILENT
 from tests.support.program import Program
 from tests.support.redis_server import RedisServer, reserve_port
 from tests.support.topologies import Cluster
@@ -11,13 +11,6 @@ from tests.support.waiting import wait_until
 from urlpulse import doctor
 from urlpulse.settings import load_settings
 from urlpulse.store.server import Server
-
-
-@pytest.fixture
-async def dns():
-    server = await DnsServer().start()
-    yield server
-    server.close()
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@ import pytest
 import trustme
 import uvloop
 
-from tests.support.dns_server import DnsServer
 from tests.support.scripted_site import Site, monitor
 from urlpulse.probe import Probe, ProbeConfig
 
@@ -22,13 +21,6 @@ async def serve():
     yield start
     for site in sites:
         await site.close()
-
-
-@pytest.fixture
-async def dns():
-    server = await DnsServer().start()
-    yield server
-    server.close()
 
 
 @pytest.fixture
