@@ -3,6 +3,7 @@ from contextlib import AsyncExitStack
 import aiohttp
 import pytest
 
+from tests.support.browser import chromium, opened
 from tests.support.web import Client
 from urlpulse.runtime.health import listening
 from urlpulse.runtime.process import Process
@@ -28,3 +29,16 @@ async def serve(store):
 @pytest.fixture
 async def client(serve):
     return await serve()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright runs an event loop of its own, so a module that uses this has no async test."""
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    with opened(browser) as page:
+        yield page

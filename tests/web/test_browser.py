@@ -3,17 +3,13 @@
 import re
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from testbed.program import Program
 from testbed.redis_server import RedisServer, reserve_port
+from tests.support.browser import WORKING, press
 from tests.support.web import TOKEN, program, running, start_web
 
-LOOPBACK_ONLY = [
-    *("--disable-gpu", "--disable-quic", "--no-first-run", "--no-proxy-server", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update"),
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
 NGINX_CONF = """
 daemon off; master_process off; pid nginx.pid; error_log stderr error; events {{}}
 http {{
@@ -26,34 +22,6 @@ http {{
     }}
 }}
 """
-WORKING = "clock,worker,web"
-QUICK_TIMERS = "{ const real = setTimeout; window.setTimeout = (call, ms) => real(call, ms / 10); }"
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=LOOPBACK_ONLY)
-
-
-@pytest.fixture
-def page(browser):
-    """A script's error, or anything that the content policy blocks, fails the test."""
-    faults = []
-    with browser.new_context(color_scheme="light") as context:
-        context.add_init_script(QUICK_TIMERS)
-        page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error.message))
-        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-        yield page
-    assert not faults
-
-
-def press(page, name):
-    page.get_by_role("main").get_by_text(name, exact=True).and_(page.locator("button, .button")).click()
 
 
 def test_a_monitor_from_the_empty_store_to_its_removal(page, urlpulse, site):

@@ -10,6 +10,7 @@ _NAMES = (
     *("notes", "acks"),
     *("events", "event_marks", "channels", "stored_channels", "stalls", "sources", "addresses", "paced"),
     *("placements", "unattended", "silent", "pushes", "outages", "removed"),
+    *("logins", "status_pages"),
 )
 _PREFIXES = {name: f"{name}:" for name in ("queue", "source", "overturned", "channel", "alerts", "waiting")}
 _PREFIXES |= {"lock": "turn:", "joined": "joined:"}

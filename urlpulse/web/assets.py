@@ -13,11 +13,15 @@ _TYPES = {
     "theme.js": "text/javascript",
     "icon.svg": "image/svg+xml",
 }
+_JOINED = {"dashboard.css": "styles/*.css", "dashboard.js": "scripts/*.js"}
 
 
 @cache
 def _content(name: str) -> bytes:
-    return (_FOLDER / name).read_bytes()
+    if name not in _JOINED:
+        return (_FOLDER / name).read_bytes()
+    parts = sorted(_FOLDER.glob(_JOINED[name]), key=lambda path: (path.stem != "base", path))
+    return b"\n".join(part.read_bytes() for part in parts)
 
 
 @cache

@@ -63,12 +63,17 @@ async def read_object(request: web.Request) -> dict[str, Any]:
 
 
 async def read_form(request: web.Request) -> dict[str, str]:
+    return dict(await read_fields(request))
+
+
+async def read_fields(request: web.Request) -> list[tuple[str, str]]:
+    """For a form in which a name may repeat."""
     text = (await read_body(request)).decode(errors="replace")
     try:
         fields = parse_qsl(text, keep_blank_values=True, max_num_fields=200)
     except ValueError:
         raise BadInput("the form has too many fields") from None
-    return {name: value.replace("\r\n", "\n") for name, value in fields}
+    return [(name, value.replace("\r\n", "\n")) for name, value in fields]
 
 
 @contextmanager

@@ -106,7 +106,15 @@ async def _badge(
     label = label.replace("\ufffe", "").replace("\uffff", "")  # XML has no way to write these
     widths = {"left": _width(label), "right": _width(value)}
     response = await render(
-        request, "badge.svg", status=status, label=label, value=value, colour=colour, **widths
+        request,
+        "badge.svg",
+        status=status,
+        label=label,
+        value=value,
+        colour=colour,
+        status=200,
+        outcomes={},
+        **widths,
     )
     response.content_type = "image/svg+xml"
     return response

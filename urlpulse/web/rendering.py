@@ -1,6 +1,7 @@
 """Turning a template into a page. Jinja is loaded with the first one."""
 
 import asyncio
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,20 +12,28 @@ from aiohttp import web
 from urlpulse import __version__
 from urlpulse.model.certificates import cert_stage, watched_expiry
 from urlpulse.model.text import counted
-from urlpulse.model.times import format_duration, format_moment, iso
+from urlpulse.model.times import format_duration, iso
 from urlpulse.operations.pacing import paced
-from urlpulse.web import assets, charts, wording
+from urlpulse.web import assets, charts, moments, wording
 from urlpulse.web.access import Right
 from urlpulse.web.context import ACCESS, RIGHT, root_of
 
 if TYPE_CHECKING:
     from jinja2 import Environment, Template
 
-_SHARED = ("base.html", "parts.html", "evidence.html")  # which others extend, import or include
+_FOLDER = Path(__file__).with_name("templates")
 _templates: dict[str, "Template"] = {}
 
 
-async def render(request: web.Request, template: str, *, status: int = 200, **values: Any) -> web.Response:
+async def render(
+    request: web.Request,
+    template: str,
+    *,
+    status: int = 200,
+    outcomes: Mapping[str, str] = wording.DONE,
+    **values: Any,
+) -> web.Response:
+    """`?done=` picks one of `outcomes` to say what was just done, so no link can put words on a page."""
     root, right = root_of(request), request[RIGHT]
 
     def link(path: str = "", **query: Any) -> str:
@@ -38,7 +47,7 @@ async def render(request: web.Request, template: str, *, status: int = 200, **va
         may_read=right >= Right.READ,
         may_write=right >= Right.WRITE,
         has_login=bool(request.app[ACCESS].tokens),
-        done=wording.DONE.get(request.query.get("done", "")),
+        done=outcomes.get(request.query.get("done", "")),
         **values,
     )
     page = "".join([piece async for piece in paced(pieces)])
@@ -52,9 +61,13 @@ def redirect(request: web.Request, path: str) -> web.Response:
 
 
 def _compile(template: str) -> "Template":
+    """With those that it extends, imports or includes."""
+    from jinja2.meta import find_referenced_templates
+
     environment = _environment()
-    for name in _SHARED:
-        environment.get_template(name)
+    for name in find_referenced_templates(environment.parse((_FOLDER / template).read_text("utf-8"))):
+        if name and name not in _templates:
+            _templates[name] = _compile(name)
     return environment.get_template(template)
 
 
@@ -63,7 +76,7 @@ def _environment() -> "Environment":
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     environment = Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=FileSystemLoader(_FOLDER),
         autoescape=True,
         auto_reload=False,
         undefined=StrictUndefined,
@@ -75,7 +88,7 @@ def _environment() -> "Environment":
     environment.filters.update(
         counted=counted,
         duration=format_duration,
-        moment=format_moment,
+        in_utc=moments.in_utc,
         iso=iso,
         number="{:,}".format,
         percent=wording.percent,

@@ -5,7 +5,6 @@ from typing import Any
 
 from urlpulse.model.monitor import OPTIONS
 
-# A page says what was just done by one of these keys, so that no link can put words on it.
 DONE = {
     "added": "Monitor added.",
     "exists": "That monitor was there already.",
@@ -17,10 +16,6 @@ DONE = {
     "resume": "Resumed.",
     "reset": "Edits dropped.",
     "remove": "Monitor removed.",
-    "planned": "Maintenance planned.",
-    "unused": "Maintenance planned, but it names a tag that no monitor has yet.",
-    "ended": "Maintenance ended.",
-    "source": "Source removed.",
 }
 
 

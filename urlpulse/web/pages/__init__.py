@@ -1,6 +1,6 @@
 """The dashboard: pages rendered on the server, and plain forms."""
 
-from urlpulse.web.pages import fleet, lists, maintenance, monitor, monitor_form, overview
+from urlpulse.web.pages import fleet, incidents, lists, maintenance, monitor, monitor_form, overview
 
 ROUTES = [
     *overview.ROUTES,
@@ -9,4 +9,5 @@ ROUTES = [
     *lists.ROUTES,
     *maintenance.ROUTES,
     *fleet.ROUTES,
+    *incidents.ROUTES,
 ]

@@ -10,6 +10,11 @@ from urlpulse.web.problems import Problem
 from urlpulse.web.rendering import redirect, render
 
 MOST_NAMED = 3  # of one window's monitors
+DONE = {
+    "planned": "Maintenance planned.",
+    "unused": "Maintenance planned, but it names a tag that no monitor has yet.",
+    "ended": "Maintenance ended.",
+}
 
 
 async def show(request: web.Request) -> web.Response:
@@ -42,6 +47,7 @@ async def _page(request: web.Request, form: dict[str, str], problem: Problem | N
     return await render(
         request,
         "maintenance.html",
+        outcomes=DONE,
         status=problem.status if problem else 200,
         now=now,
         windows=windows,

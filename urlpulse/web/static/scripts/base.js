@@ -1,4 +1,5 @@
-// Every page works without this script. It adds refreshing in place, search as you type and the theme switch.
+// Every page works without this script. It adds refreshing in place and the theme switch.
+// The files of this folder are served as one, this one first.
 "use strict";
 
 const REFRESH_MS = 5000;
@@ -6,7 +7,7 @@ const SOON_MS = 1000; // after a button, whose result is on its way
 const TIMEOUT_MS = 12000;
 
 const byId = (id) => document.getElementById(id);
-const parse = (html) => new DOMParser().parseFromString(html, "text/html");
+const parse = (html) => localise(new DOMParser().parseFromString(html, "text/html"));
 
 // Makes `old` equal to `fresh` while keeping its nodes, and with them focus, scrolling and typed text.
 function morph(old, fresh) {
@@ -65,7 +66,7 @@ let latest = 0;
 let readAt = new Date();
 
 function sayOutdated(why) {
-  const time = `${readAt.toISOString().slice(11, 19)} UTC`;
+  const time = inViewerZone(readAt, "%H:%M:%S %Z");
   const text = why ? `${why} What is shown in grey is from ${time}, and may no longer be true.` : "";
   const line = byId("outdated").querySelector("span");
   if (line.textContent !== text) line.textContent = text;
@@ -114,48 +115,6 @@ function showInPlace(address) {
   refresh();
 }
 
-function applyFilters() {
-  const given = [...new FormData(byId("filters"))].filter(([, value]) => value);
-  showInPlace(given.length ? `?${new URLSearchParams(given)}` : location.pathname);
-}
-
-// Sent from here, the form keeps its chosen file between the preview and applying it.
-async function submitList(form, button) {
-  const outcome = byId("outcome");
-  const body = new FormData(form, button);
-  const say = (text) =>
-    outcome.replaceChildren(Object.assign(document.createElement("p"), { className: "card", textContent: text }));
-  say(body.get("step") === "apply" ? "Applying the list…" : "Reading the list…");
-  form.inert = true;
-  try {
-    const response = await fetch(form.action, { method: "POST", body, headers: { Accept: "text/html" } });
-    const page = parse(await response.text());
-    const answer = page.getElementById("outcome") || page.getElementById("problem");
-    if (answer) outcome.replaceChildren(...answer.childNodes);
-    else say(response.redirected ? "Log in again, in another tab." : `The list was refused (${response.status}).`);
-  } catch {
-    say("URLPulse does not answer, or the file has changed since it was chosen.");
-  }
-  form.inert = false;
-  outcome.focus();
-}
-
-let typing;
-document.addEventListener("input", ({ target }) => {
-  if (target.form?.id === "import") byId("outcome").replaceChildren(); // the preview was of another list
-  if (target.form?.id === "filters") {
-    clearTimeout(typing);
-    typing = setTimeout(applyFilters, target.id === "search" ? 250 : 0);
-  }
-});
-
-document.addEventListener("submit", (event) => {
-  if (event.target.id === "filters") applyFilters();
-  else if (event.target.id === "import") submitList(event.target, event.submitter);
-  else return;
-  event.preventDefault();
-});
-
 function closeQuestions(except) {
   for (const open of document.querySelectorAll(".confirm[open]")) {
     if (!open.contains(except)) open.open = false;
@@ -175,10 +134,6 @@ document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") {
     event.target.closest(".confirm")?.querySelector("summary").focus();
     closeQuestions(null);
-  }
-  if (event.key === "/" && byId("search") && !event.target.matches("input, textarea, select")) {
-    event.preventDefault();
-    byId("search").focus();
   }
 });
 

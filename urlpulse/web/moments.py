@@ -1,0 +1,20 @@
+"""Times on pages and in forms. They are written in UTC, and a script puts them in the viewer's zone."""
+
+import time
+from collections.abc import Mapping
+
+from urlpulse.model.errors import about
+from urlpulse.model.maintenance import time_zone
+from urlpulse.model.times import parse_moment
+
+
+def in_utc(moment: float, pattern: str) -> str:
+    return time.strftime(pattern.replace("%Z", "UTC"), time.gmtime(moment))
+
+
+def moment_in(form: Mapping[str, str], name: str) -> float | None:
+    """What a field for a date and time holds, in the zone that the form's `zone` field names."""
+    if not (text := form.get(name, "").strip()):
+        return None
+    with about(name):
+        return parse_moment(text, time_zone(form.get("zone") or "UTC"))

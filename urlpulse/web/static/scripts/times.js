@@ -1,0 +1,36 @@
+// The server writes times in UTC. These put them in the viewer's zone.
+
+const localFormat = new Intl.DateTimeFormat("en-US", {
+  ...{ year: "numeric", month: "2-digit", day: "2-digit", hour: "2-digit", minute: "2-digit", second: "2-digit" },
+  hourCycle: "h23",
+  timeZoneName: "short",
+});
+const viewerZone = localFormat.resolvedOptions().timeZone;
+const MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
+
+// `pattern` is that of strftime, with which the server wrote the same moment.
+function inViewerZone(moment, pattern) {
+  const part = Object.fromEntries(localFormat.formatToParts(moment).map(({ type, value }) => [type, value]));
+  const { year: Y, month: m, day: d, hour: H, minute: M, second: S, timeZoneName: Z } = part;
+  const fields = { Y, m, d, H, M, S, Z, b: MONTHS[m - 1] };
+  return pattern.replace(/%(\w)/g, (_, letter) => fields[letter]);
+}
+
+function localise(page) {
+  for (const time of page.querySelectorAll("time[datetime]")) {
+    const moment = new Date(time.dateTime);
+    if (time.dataset.pattern) time.textContent = inViewerZone(moment, time.dataset.pattern);
+    else time.title = inViewerZone(moment, "%Y-%m-%d %H:%M:%S %Z");
+  }
+  // A time that is filled in already stays in the zone that it was written for.
+  for (const zone of page.querySelectorAll(".zone")) {
+    const field = zone.querySelector("input");
+    if (!field.value && !field.form.querySelector("[type=datetime-local][value]:not([value=''])")) {
+      field.value = zone.querySelector("span").textContent = viewerZone;
+    }
+  }
+  for (const name of page.querySelectorAll(".viewer-zone")) name.textContent = viewerZone;
+  return page;
+}
+
+localise(document);
