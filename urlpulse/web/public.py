@@ -104,7 +104,6 @@ async def _badge(
 ) -> web.Response:
     label = label if len(label) <= 40 else f"{label[:39]}…"
     label = label.replace("\ufffe", "").replace("\uffff", "")  # XML has no way to write these
-    widths = {"left": _width(label), "right": _width(value)}
     response = await render(
         request,
         "badge.svg",
@@ -112,9 +111,8 @@ async def _badge(
         label=label,
         value=value,
         colour=colour,
-        status=200,
-        outcomes={},
-        **widths,
+        left=_width(label),
+        right=_width(value),
     )
     response.content_type = "image/svg+xml"
     return response
