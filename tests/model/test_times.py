@@ -2,7 +2,7 @@ import pytest
 
 from urlpulse.model.errors import BadInput
 from urlpulse.model.text import printable, spreadsheet_cell
-from urlpulse.model.times import format_duration, parse_duration
+from urlpulse.model.times import exact_duration, format_duration, parse_duration
 
 
 @pytest.mark.parametrize(
@@ -15,6 +15,12 @@ from urlpulse.model.times import format_duration, parse_duration
         ("1h30m", 5400),
         (" 1H 30M ", 5400),
         ("7d", 604800),
+        ("10 min", 600),
+        ("10\xa0Minutes", 600),
+        ("1 hour 30 mins", 5400),
+        ("1,5", 1.5),
+        ("1,5 h", 5400),
+        ("３０ sec", 30),
     ],
 )
 def test_durations_are_read(text, seconds):
@@ -22,7 +28,11 @@ def test_durations_are_read(text, seconds):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "-5", "5x", "m", "1h30", "nan", "1e9", True, None, float("inf"), 10**400, "٣"]
+    "text",
+    [
+        *("", "-5", "5x", "m", "1h30", "nan", "1e9", True, None, float("inf"), 10**400, "٣"),
+        *("1,500", "1,500 ms", "1 month", "5 m s", "1 5m"),
+    ],
 )
 def test_what_is_no_duration_is_refused(text):
     with pytest.raises(BadInput, match="not a duration"):
@@ -35,6 +45,13 @@ def test_what_is_no_duration_is_refused(text):
 )
 def test_durations_are_shown_in_their_two_largest_units(seconds, text):
     assert format_duration(seconds) == text
+
+
+@pytest.mark.parametrize(
+    "text", ["0s", "1ms", "250ms", "1.001s", "12.5s", "59.999s", "1m", "1m0.5s", "1h30m15s", "1d1s", "3650d"]
+)
+def test_a_chosen_duration_is_shown_whole(text):
+    assert exact_duration(parse_duration(text)) == text
 
 
 def test_text_cannot_steer_a_terminal_or_forge_a_line():

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from urlpulse.model.options import DURATIONS
 from urlpulse.model.text import printable
-from urlpulse.model.times import format_duration
+from urlpulse.model.times import exact_duration
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -65,7 +65,7 @@ def _value(option: str, value: Any) -> str:
     if value is None or value in ([], {}):
         return "none"
     if option in DURATIONS:
-        return format_duration(value)
+        return exact_duration(value)
     return printable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 200)
 
 

@@ -10,7 +10,7 @@ from urlpulse.model.incident import Incident
 from urlpulse.model.kinds import is_push
 from urlpulse.model.monitor import OPTIONS, Monitor
 from urlpulse.model.result import Result
-from urlpulse.model.times import format_duration, format_moment
+from urlpulse.model.times import exact_duration, format_duration, format_moment
 from urlpulse.model.view import STATES, UPTIME_SPANS, LocalView, MonitorView
 
 _MOST_RESULTS, _MOST_INCIDENTS = 10, 5
@@ -68,7 +68,7 @@ async def _rows(views: AsyncIterator[MonitorView], with_expiry: bool) -> AsyncIt
             )
         if with_expiry and view.cert_expires_at:
             outcome = f"certificate until {format_moment(view.cert_expires_at)}; {outcome}"
-        yield [state_text(view.state), monitor.id, title, format_duration(monitor.interval), outcome]
+        yield [state_text(view.state), monitor.id, title, exact_duration(monitor.interval), outcome]
 
 
 def _outcome(result: Result | None) -> str | None:

@@ -14,6 +14,7 @@ from urlpulse.model.kinds import WEB_SCHEMES, scheme_of
 from urlpulse.model.monitor import MAX_DESCRIPTION, OPTIONS
 from urlpulse.model.options import DURATIONS, NUMBERS, suggestion
 from urlpulse.model.text import printable
+from urlpulse.model.times import UNIT_WORDS
 from urlpulse.model.url import complete_url, split_url
 
 _URL_WORD = re.compile(
@@ -38,13 +39,6 @@ _SYNONYMS = {
 }
 # In an inventory these mostly mean something else, so only their exact spelling sets the option.
 _EVERYDAY_WORDS = ("auth", "grace", "locations", "quorum")
-_UNITS = {
-    **dict.fromkeys(("ms", "millis", "milliseconds"), "ms"),
-    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), "s"),
-    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), "m"),
-    **dict.fromkeys(("h", "hour", "hours"), "h"),
-    **dict.fromkeys(("d", "day", "days"), "d"),
-}
 CUT = f"its description was cut to {MAX_DESCRIPTION:,} characters"
 _LONG_SAMPLE = 100
 _WRAPPED = re.compile(r"""<(.+)>|"(.+)"|'(.+)'|“(.+)”|`(.+)`|\[[^\]]*\]\((.+)\)""")
@@ -58,8 +52,8 @@ def words(name: str) -> list[str]:
 def option_named(name: str) -> tuple[str, str] | None:
     """The option that a column stands for, and the unit in its name, as in `Interval (min)`."""
     parts = words(name)
-    has_unit = len(parts) > 1 and parts[-1] in _UNITS and "_".join(parts) not in OPTIONS
-    unit = _UNITS[parts.pop()] if has_unit else ""
+    has_unit = len(parts) > 1 and parts[-1] in UNIT_WORDS and "_".join(parts) not in OPTIONS
+    unit = UNIT_WORDS[parts.pop()] if has_unit else ""
     key = "_".join(parts)
     if key in _EVERYDAY_WORDS and name != key and not unit:
         return None
@@ -199,7 +193,7 @@ def is_cut(option: str, value: Any) -> bool:
 def put(given: dict[str, Any], option: str, unit: str, value: Any) -> None:
     """Set an option from a value as people type it."""
     if option in NUMBERS:
-        value = _number(option, str(value), unit) if isinstance(value, str | int | float) else value
+        value = _number(str(value), unit) if isinstance(value, str | int | float) else value
     elif option == "name" and isinstance(value, str):
         value = " ".join(tidy(value).split()) or None
     elif option == "description":  # any list may have such a column, and it must not cost a row
@@ -214,13 +208,8 @@ def _several(value: Any) -> list[Any]:
 
 
 @lru_cache(maxsize=1024)
-def _number(option: str, text: str, unit: str) -> str:
+def _number(text: str, unit: str) -> str:
     text = unicodedata.normalize("NFKC", text).strip()
-    # In 1,500 the comma may as well divide thousands, so that is left to be refused.
-    if option in DURATIONS and re.fullmatch(r"[0-9]+,[0-9]{1,2}", text):
-        text = text.replace(",", ".")
     if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?", text):
         return f"{float(text):f}".rstrip("0").rstrip(".") + unit
-    if option in DURATIONS and (spelt := re.fullmatch(r"([0-9.]+) ?([a-z]+)", text.lower())):
-        return spelt[1] + _UNITS.get(spelt[2], spelt[2])
-    return text
+    return text + unit if re.fullmatch("[0-9]+,[0-9]+", text) else text

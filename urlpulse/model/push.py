@@ -9,7 +9,7 @@ from urlpulse.model.maintenance import Calendar, Span
 from urlpulse.model.monitor import Monitor
 from urlpulse.model.result import MAX_DETAIL, Result
 from urlpulse.model.text import printable
-from urlpulse.model.times import HOUR, format_duration, format_moment
+from urlpulse.model.times import HOUR, exact_duration, format_moment
 
 _NUMBER = re.compile(r"\s*([0-9]{1,12}(?:\.[0-9]*)?|\.[0-9]+)")
 _ROUNDING = 0.0005  # stored times are whole milliseconds
@@ -70,7 +70,7 @@ class Silence(NamedTuple):
             return Result(monitor.shown_url, now, "local", detail), end + self.allowed
         began = "the last came at" if self.has_pushed else "none has come since it was added or resumed at"
         detail = (
-            f"no push within {format_duration(monitor.interval)} and {format_duration(monitor.grace)}"
+            f"no push within {exact_duration(monitor.interval)} and {exact_duration(monitor.grace)}"
             f" of grace; {began} {format_moment(self.since)}"
         )
         runs = math.floor((now - monitor.grace - self.since + _ROUNDING) / monitor.interval)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from datetime import UTC, datetime, tzinfo
 
 from urlpulse.model.errors import BadInput
@@ -9,23 +10,32 @@ from urlpulse.model.text import printable
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 
+# Each way to write a unit, and its symbol.
+UNIT_WORDS = {
+    **dict.fromkeys(("ms", "millis", "millisecond", "milliseconds"), "ms"),
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), "s"),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), "m"),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), "h"),
+    **dict.fromkeys(("d", "day", "days"), "d"),
+}
 _UNITS = {"ms": 0.001, "s": 1, "m": MINUTE, "h": HOUR, "d": DAY}
-_NUMBER = r"[0-9]{1,12}(?:\.[0-9]{1,9})?"
-_PART = re.compile(rf"({_NUMBER}) ?(ms|s|m|h|d) ?")
+# In 1,500 the comma may as well divide thousands, so that is refused.
+_NUMBER = r"[0-9]{1,12}(?:\.[0-9]{1,9}|,[0-9]{1,2})?"
+_PART = re.compile(rf"({_NUMBER}) ?({'|'.join(UNIT_WORDS)})(?![a-z]) ?")
 _LONGEST = 100 * 365 * DAY
 
 
 def parse_duration(value: object) -> float:
-    """Seconds from `30`, `500ms`, `30s`, `5m`, `1h30m` or `7d`."""
+    """Seconds from `30`, `500ms`, `1h30m`, `7d`, `10 min` or `1,5 hours`."""
     seconds = math.nan
     if isinstance(value, int | float) and not isinstance(value, bool):
         seconds = value
     elif isinstance(value, str):
-        text = value.strip().lower()
-        if re.fullmatch(_NUMBER, text):
-            seconds = float(text)
-        elif text and not _PART.sub("", text):
-            seconds = sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(text))
+        text = " ".join(unicodedata.normalize("NFKC", value).lower().split())
+        text += "s" if re.fullmatch(_NUMBER, text) else ""
+        if text and not _PART.sub("", text):
+            parts = _PART.findall(text.replace(",", "."))
+            seconds = sum(float(number) * _UNITS[UNIT_WORDS[unit]] for number, unit in parts)
     if not 0 <= seconds <= _LONGEST:
         raise BadInput(f"'{printable(str(value), 40)}' is not a duration such as 30s, 5m or 1h30m")
     return whole(round(seconds, 3))
@@ -37,7 +47,7 @@ def whole(number: float) -> float:
 
 
 def format_duration(seconds: float) -> str:
-    """The two largest units, for people: `1h30m`, `45s`, `500ms`."""
+    """Rounded to the two largest units: `1h30m`, `45s`, `500ms`."""
     if 0 < seconds < 1:
         return f"{round(seconds * 1000)}ms"
     if seconds < 10:
@@ -49,6 +59,17 @@ def format_duration(seconds: float) -> str:
         if amount or parts:
             parts.append(f"{amount}{unit}" if amount else "")
     return "".join(parts[:2])
+
+
+def exact_duration(seconds: float) -> str:
+    """For a duration that someone chose, since `parse_duration` reads it back: `1h30m15s`, `12.5s`."""
+    if 0 < seconds < 1:
+        return f"{round(seconds * 1000)}ms"
+    rest, text = round(seconds * 1000), ""
+    for unit in "dhm":
+        amount, rest = divmod(rest, int(_UNITS[unit]) * 1000)
+        text += f"{amount}{unit}" if amount else ""
+    return f"{text}{rest / 1000:g}s" if rest or not text else text
 
 
 def parse_moment(text: str, zone: tzinfo = UTC) -> float:

@@ -11,7 +11,7 @@ from urlpulse.model.errors import BadInput
 from urlpulse.model.regex import parse_regex
 from urlpulse.model.rules import parse_json_rule, parse_statuses
 from urlpulse.model.text import MASK, is_printable
-from urlpulse.model.times import format_duration, parse_duration
+from urlpulse.model.times import exact_duration, parse_duration
 from urlpulse.model.url import MAX_URL_LENGTH, complete_url, complete_web_url, split_url
 
 MAX_TAGS = 32
@@ -64,12 +64,12 @@ def duration(least: float, most: float) -> ValueType:
     def parse(value: Any) -> float:
         seconds = parse_duration(value)
         if not least <= seconds <= most:
-            raise BadInput(f"must be from {format_duration(least)} to {format_duration(most)}")
+            raise BadInput(f"must be from {exact_duration(least)} to {exact_duration(most)}")
         return seconds
 
     schema = {"description": "Seconds, or text such as `1h30m`", "examples": ["30s"]}
     return ValueType(
-        parse, "DURATION", float | str, schema, format=format_duration, is_number=True, is_duration=True
+        parse, "DURATION", float | str, schema, format=exact_duration, is_number=True, is_duration=True
     )
 
 

@@ -10,7 +10,7 @@ from typing import Protocol
 from urlpulse.model.dns_question import Question
 from urlpulse.model.kinds import WEB_SCHEMES
 from urlpulse.model.monitor import Monitor
-from urlpulse.model.times import format_duration
+from urlpulse.model.times import exact_duration
 from urlpulse.model.url import is_address, split_url
 from urlpulse.probe.bunching import Bunching
 from urlpulse.probe.config import ProbeConfig
@@ -121,7 +121,7 @@ class Attempt:
         return min(self.time_left / 4, _LONGEST_PAUSE)
 
     def timeout(self, what: str) -> Failure:
-        return Failure("timeout", f"{what} within {format_duration(self.monitor.timeout)}")
+        return Failure("timeout", f"{what} within {exact_duration(self.monitor.timeout)}")
 
     def discount(self, seconds: float) -> None:
         """Leave this much out of the latency."""
@@ -261,7 +261,7 @@ class Attempt:
             self.failed_step = hop.step
 
     def _timed_out(self, hop: Hop) -> Failure:
-        within = f"within {format_duration(self.monitor.timeout)}"
+        within = f"within {exact_duration(self.monitor.timeout)}"
         peer = hop.proxy or hop.url
         if hop.reply and hop.reply.judged_since:
             return Failure("limit", f"the body arrived, but the rules could not be applied to it {within}")
@@ -288,5 +288,5 @@ def _stalled() -> Failure:
 
 
 def _slow(limit: float, latency: float) -> Failure:
-    rule = BrokenRule("max_latency", format_duration(limit), f"{latency * 1000:,.0f}ms")
+    rule = BrokenRule("max_latency", exact_duration(limit), f"{latency * 1000:,.0f}ms")
     return Failure("slow", f"answered correctly, but took longer than {rule.expected}", rule)
