@@ -1,10 +1,14 @@
-"""`maintenance add`, `list` and `remove`."""
+"""`maintenance add`, `list`, `end` and `remove`."""
 
-from urlpulse.cli.change import add_selection
+from typing import TYPE_CHECKING
+
 from urlpulse.cli.output import Cell, print_json, say, show, table, warn
 from urlpulse.cli.parser import Arguments, Commands, add_command, add_subcommands, store_of
 from urlpulse.model.maintenance import Window
 from urlpulse.model.times import format_duration, format_moment
+
+if TYPE_CHECKING:
+    from urlpulse.operations.maintenance import Ended
 
 
 def register(commands: Commands) -> None:
@@ -17,15 +21,21 @@ def register(commands: Commands) -> None:
     actions = add_subcommands(add_command(commands, "maintenance", None, summary, examples))
 
     parser = add_command(actions, "add", _add, "plan a window: now, at a set time, or recurring", examples)
-    add_selection(parser)
+    parser.add_argument("targets", nargs="*", default=[], metavar="MONITOR", help="an id, a URL or a name")
+    parser.add_argument("--tag", action="append", default=[], help="every monitor with this tag; repeatable")
     parser.add_argument("--for", dest="duration", required=True, metavar="DURATION", help="how long it lasts")
     parser.add_argument("--at", default=None, metavar="TIME", help="when it starts, in ISO 8601 (now)")
     parser.add_argument("--cron", default=None, metavar="SCHEDULE", help="when it starts each time")
     parser.add_argument("--timezone", default=None, metavar="ZONE", help="of --at and --cron (UTC)")
     parser.add_argument("--note", default=None, metavar="TEXT", help="what it is for")
+    parser.add_argument(
+        "--unless-planned", action="store_true", default=False, help="running this twice gives one window"
+    )
 
     add_command(actions, "list", _list, "list the windows that are on or still to come")
-    parser = add_command(actions, "remove", _remove, "end or cancel windows")
+    parser = add_command(actions, "end", _end, "end windows that are on now, and keep their later repeats")
+    parser.add_argument("targets", nargs="+", metavar="ID")
+    parser = add_command(actions, "remove", _remove, "end or cancel windows, with all their repeats")
     parser.add_argument("targets", nargs="+", metavar="ID")
 
 
@@ -33,8 +43,11 @@ async def _add(args: Arguments) -> None:
     from urlpulse.operations import maintenance
 
     given = {name: getattr(args, name) for name in ("duration", "at", "cron", "timezone", "note")}
+    given["unless_planned"] = args.unless_planned
     async with store_of(args) as store:
         planned = await maintenance.add(store, monitors=args.targets, tags=args.tag, **given)
+    if not planned.is_new:
+        warn("That was planned already.")
     for tag in planned.unused_tags:
         warn(f"No monitor has the tag '{tag}' yet.")
     if args.json:
@@ -54,16 +67,30 @@ async def _list(args: Arguments) -> None:
         warn("No maintenance is planned.")
 
 
+async def _end(args: Arguments) -> None:
+    from urlpulse.operations import maintenance
+
+    async with store_of(args) as store:
+        for window_id in args.targets:
+            _tell(args, "ended", await maintenance.end(store, window_id))
+
+
 async def _remove(args: Arguments) -> None:
     from urlpulse.operations import maintenance
 
     async with store_of(args) as store:
         for window_id in args.targets:
-            await maintenance.remove(store, window_id)
-            if args.json:
-                print_json({"id": window_id, "change": "removed"})
-            else:
-                say(f"Removed: {window_id}")
+            _tell(args, "removed", await maintenance.remove(store, window_id))
+
+
+def _tell(args: Arguments, change: str, ended: "Ended") -> None:
+    if args.json:
+        print_json({**ended.to_json(), "change": change})
+        return
+    again = f"; it starts again at {format_moment(ended.next_start)}" if ended.next_start else ""
+    say(f"{change.capitalize()}: {ended.id}{again}")
+    if others := [window.id for window in ended.still_covered_by]:
+        warn(f"Some of its monitors are still in maintenance, under {', '.join(others)}.")
 
 
 def _print(args: Arguments, windows: list[Window], now: float) -> None:
@@ -78,7 +105,7 @@ def _row(window: Window, now: float) -> list[Cell]:
     start, end = window.next_span(now) or (now, now)
     when = f"now, until {format_moment(end)}" if start <= now else format_moment(start)
     if window.cron:
-        when += f" ({window.cron}, {window.timezone})"
+        when += f" ({window.repeats}: {window.cron}, {window.timezone})"
     covered = [*(f"tag {tag}" for tag in window.tags), *window.monitors[:10]]
     if len(window.monitors) > 10:  # an imported window may name a thousand
         covered.append(f"and {len(window.monitors) - 10:,} more")

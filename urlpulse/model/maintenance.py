@@ -1,5 +1,6 @@
 """A maintenance window: a time, once or recurring, in which some monitors' alerts are held."""
 
+import hashlib
 import math
 import secrets
 from bisect import bisect_right
@@ -13,12 +14,15 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from urlpulse.model.errors import BadInput, about
 from urlpulse.model.monitor import Monitor
 from urlpulse.model.options import PARSERS
+from urlpulse.model.repeats import in_words
 from urlpulse.model.text import printable
-from urlpulse.model.times import DAY, format_duration, iso, parse_duration, parse_moment
+from urlpulse.model.times import DAY, MINUTE, format_duration, iso, parse_duration, parse_moment
 
 MAX_WINDOWS = 1000
 MAX_MONITORS = 1000  # named one by one in a window; a tag may stand for any number
 LONGEST = 366 * DAY
+SECOND_TRY = MINUTE  # the same request to start now, within this long, is not meant as another window
+STARTS_SHOWN = 3
 _MOST_REMEMBERED = 30 * MAX_WINDOWS  # spans; a window has one for each check interval that it covers
 
 Span = tuple[float, float]
@@ -54,7 +58,9 @@ class Window:
         if not monitors and not tags:
             raise BadInput("name the monitors or a tag", field="monitors")
         if len(monitors) > MAX_MONITORS:
-            raise BadInput(f"a window can name {MAX_MONITORS} monitors; use a tag for more", field="monitors")
+            raise BadInput(
+                f"a window can name {MAX_MONITORS:,} monitors; use a tag for more", field="monitors"
+            )
         with about("duration"):
             seconds = parse_duration(duration)
         if not 1 <= seconds <= LONGEST:
@@ -92,7 +98,9 @@ class Window:
 
         after = datetime.fromtimestamp(int(max(moment, self.start) - self.duration), time_zone(self.timezone))
         try:
-            begins = next(CronSim(self.cron, after)).timestamp()
+            starts = (start.timestamp() for start in CronSim(self.cron, after))
+            # In the hour that the clocks repeat, cron can give a start that has passed.
+            begins = next(start for start in starts if start > after.timestamp())
         except StopIteration:
             return None
         except CronSimError as error:
@@ -102,8 +110,40 @@ class Window:
         span = max(begins, self.start), min(begins + self.duration, self.end or math.inf)
         return span if span[1] > max(span[0], moment) or not self.end else None
 
+    def is_on(self, moment: float) -> bool:
+        span = self.next_span(moment)
+        return span is not None and span[0] <= moment
+
+    def next_starts(self, moment: float) -> list[float]:
+        """The first few after `moment`."""
+        starts: list[float] = []
+        span = self.next_span(moment)
+        while span and len(starts) < STARTS_SHOWN:
+            if span[0] > moment:
+                starts.append(span[0])
+            span = self.next_span(math.ceil(span[1]))
+        return starts
+
+    @property
+    def repeats(self) -> str | None:
+        return in_words(self.cron) if self.cron else None
+
+    def after(self, span: Span) -> "Window":
+        """The rest of a recurring window. It needs no further field, so release 1.0 reads it rightly."""
+        return replace(self, start=math.ceil(span[1]))
+
+    def marked(self, now: float) -> "Window":
+        """With an id that begins as it will for any other try at the same request."""
+        asked = replace(self, id="", start=0 if self.start == now else self.start)
+        return replace(self, id=hashlib.sha256(repr(asked).encode()).hexdigest()[:8] + self.id[:4])
+
+    def is_second_try_at(self, earlier: "Window", now: float) -> bool:
+        if self.id[:8] != earlier.id[:8] or not earlier.next_span(now):
+            return False
+        return bool(self.cron) or abs(self.start - earlier.start) < SECOND_TRY
+
     def until(self, moment: float) -> "Window":
-        """What stays when it is removed. It leaves its id free, for a list to give again."""
+        """What stays when it is ended or removed. It leaves its id free, for a list to give again."""
         past = replace(self, id=f"{self.id}.{round(moment * 1000)}", source=None)
         if self.cron:
             return replace(past, end=min(self.end or moment, moment))
@@ -135,6 +175,8 @@ class Window:
             "starts_at": iso(span[0]) if span else None,
             "ends_at": iso(span[1]) if span else None,
             "active": bool(span and span[0] <= now),
+            "repeats": self.repeats,
+            "next_starts": [iso(start) for start in self.next_starts(now)],
         }
 
 

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from urlpulse.model.errors import about
+from urlpulse.model.errors import Refused, about
 from urlpulse.model.maintenance import Window
 from urlpulse.model.options import parse_options
-from urlpulse.operations.selection import resolve
+from urlpulse.model.times import iso
+from urlpulse.operations.naming import resolve_lines
+from urlpulse.operations.pacing import read_paced
 from urlpulse.store import index, maintenance, monitors, views
 from urlpulse.store.store import Store
 
@@ -15,9 +17,20 @@ class Planned(NamedTuple):
     window: Window
     now: float
     unused_tags: list[str]  # those of its tags that no monitor has yet, which may be a slip
+    is_new: bool = True
 
     def to_json(self) -> dict[str, Any]:
         return self.window.to_json(self.now) | ({"unused_tags": self.unused_tags} if self.unused_tags else {})
+
+
+class Ended(NamedTuple):
+    id: str
+    next_start: float | None
+    still_covered_by: list[Window]  # other windows that are on, and cover some of its monitors
+
+    def to_json(self) -> dict[str, Any]:
+        others = [window.id for window in self.still_covered_by]
+        return {"id": self.id, "next_starts_at": iso(self.next_start), "still_covered_by": others}
 
 
 class Schedule(NamedTuple):
@@ -35,11 +48,16 @@ async def add(
     cron: str | None = None,
     timezone: str | None = None,
     note: str | None = None,
+    unless_planned: bool = True,
 ) -> Planned:
-    """`monitors` are ids or URLs. Text that is blank counts as not given."""
+    """`monitors` are ids, URLs or names. Text that is blank counts as not given.
+
+    With `unless_planned`, a second try gets the window of the first. Programs go without it by default:
+    two of them may ask for the same, and each remove its own window when its work is done.
+    """
     tags = parse_options({"tags": tags})["tags"]
     with about("monitors"):
-        ids = await resolve(store, monitors)
+        ids = await resolve_lines(store, monitors)
     at, cron, timezone, note = ((text or "").strip() or None for text in (at, cron, timezone, note))
     now = await store.now()
     window = Window.plan(
@@ -47,8 +65,19 @@ async def add(
     )
     # Asked first, so that nothing can fail once the window is stored, and make the user plan it twice.
     unused = [tag for tag in window.tags if not (await index.page(store, tag=tag, limit=1)).ids]
-    await maintenance.add_window(store, window)
-    return Planned(window, now, unused)
+    window = window.marked(now) if unless_planned else window
+    stored = await maintenance.add_window(store, window, unless_planned=unless_planned)
+    # A try that overtook this one began after `now`, and is on all the same.
+    return Planned(stored, now if at or cron else stored.start, unused, is_new=stored is window)
+
+
+async def preview(store: Store, *, duration: object, at: str, cron: str, timezone: str) -> Planned:
+    """When such a window would be. Nothing is stored."""
+    now = await store.now()
+    window = Window.plan(
+        now=now, duration=duration, tags=["any"], at=at.strip(), cron=cron.strip(), timezone=timezone.strip()
+    )
+    return Planned(window, now, [])
 
 
 async def schedule(store: Store) -> Schedule:
@@ -59,10 +88,37 @@ async def schedule(store: Store) -> Schedule:
     return Schedule([window for _, window in sorted(coming, key=lambda pair: pair[0])], now)
 
 
-async def remove(store: Store, window_id: str) -> None:
-    """What is still down alerts now, and not at its next slot, which may be a day away."""
+async def remove(store: Store, window_id: str) -> Ended:
+    """Ends or cancels it, with all its repeats."""
     if window := await maintenance.remove_window(store, window_id):
-        await monitors.check_now(store, await _with_held_alerts(store, window))
+        return Ended(window_id, None, await _release(store, window))
+    return Ended(window_id, None, [])
+
+
+async def end(store: Store, window_id: str) -> Ended:
+    """Ends what is on now. A recurring window starts again at its next time."""
+    window, now = await maintenance.find_window(store, window_id), await store.now()
+    span = window.next_span(now)
+    if not span or span[0] > now:
+        raise Refused(f"the maintenance window '{window.id}' is not on now", code="not_on")
+    if not window.cron:
+        return await remove(store, window_id)
+    rest = await maintenance.end_occurrence(store, window, span, now)
+    return Ended(window_id, next(iter(rest.next_starts(now)), None), await _release(store, window))
+
+
+async def still_covering(store: Store, window_id: str) -> list[Window]:
+    """For a window that has been ended already, what `end` gave as `still_covered_by`."""
+    for window in await maintenance.read_all(store):
+        if window.id.partition(".")[0] == window_id:
+            return await _overlapping(store, window)
+    return []
+
+
+async def _release(store: Store, ended: Window) -> list[Window]:
+    """What is still down alerts now, and not at its next slot, which may be a day away."""
+    await monitors.check_now(store, await _with_held_alerts(store, ended))
+    return await _overlapping(store, ended)
 
 
 async def _with_held_alerts(store: Store, window: Window) -> list[str]:
@@ -71,3 +127,27 @@ async def _with_held_alerts(store: Store, window: Window) -> list[str]:
     for tag in window.tags:
         held += [v.monitor.id async for v in index.stream(store, state="down", tag=tag) if not v.alert_id]
     return held
+
+
+async def _overlapping(store: Store, ended: Window) -> list[Window]:
+    """The other windows that are on, and share a monitor with it."""
+    windows, now = await schedule(store)
+    others = [window for window in windows if window.id != ended.id and window.is_on(now)]
+    if not others:
+        return []
+    named = {*ended.monitors, *(each for window in others for each in window.monitors if ended.tags)}
+    ids, tags, own = set(), set(), set(ended.monitors)
+    async for view in read_paced(store, list(named)):
+        if view.monitor.id in own or not set(ended.tags).isdisjoint(view.monitor.tags):
+            ids.add(view.monitor.id)
+            tags.update(view.monitor.tags)
+    for tag in {tag for window in others for tag in window.tags} - tags:
+        if any([await _share_a_monitor(store, tag, each) for each in ended.tags]):
+            tags.add(tag)
+    return [each for each in others if ids.intersection(each.monitors) or tags.intersection(each.tags)]
+
+
+async def _share_a_monitor(store: Store, *tags: str) -> bool:
+    sizes = {tag: sum((await index.count(store, tag)).values()) for tag in tags}
+    smallest_first = sorted(sizes, key=sizes.__getitem__)  # the first one's monitors are gone through
+    return bool((await index.page(store, tag=",".join(smallest_first), limit=1)).ids)

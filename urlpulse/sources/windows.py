@@ -50,7 +50,8 @@ async def restore_windows(store: Store, listing: Listing, change: ListChange) ->
         window = by_id.get(written["id"]) or Window(**written)
         named = list(dict.fromkeys([*window.monitors, *written["monitors"]]))
         window = replace(window, monitors=sorted(named[:MAX_MONITORS]))
-        wanted.append(window if window.source is None else _of(window.source, window))
+        is_stored = window == by_id.get(window.id)  # it keeps its id even if an occurrence was ended
+        wanted.append(window if window.source is None or is_stored else _of(window.source, window))
     await _replace(store, stored, [each for each in wanted if by_id.get(each.id) == each], wanted, change)
 
 

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 import orjson
 
 from urlpulse.model.errors import NotFound, Refused
-from urlpulse.model.maintenance import MAX_WINDOWS, Calendar, Window
+from urlpulse.model.maintenance import MAX_WINDOWS, Calendar, Span, Window
 from urlpulse.model.text import printable
 from urlpulse.model.times import DAY
 from urlpulse.store.scripts import script
@@ -28,13 +28,15 @@ _last_read: WeakKeyDictionary[Store, dict[int, tuple[bytes, Calendar]]] = WeakKe
 
 async def read_calendar(store: Store, shard: int = 0) -> Calendar:
     """The windows as they are now. They are fetched only when their version has changed."""
+    return (await _read_with_version(store, shard))[1]
+
+
+async def _read_with_version(store: Store, shard: int) -> tuple[bytes, Calendar]:
     keys, known = store.keys[shard], _last_read.setdefault(store, {})
-    version = await store.connection.call("HGET", keys.meta, "maintenance")
-    if version and shard in known and known[shard][0] == version:
-        return known[shard][1]
-    calendar = _calendar_of(tuple(await store.connection.call("HVALS", keys.maintenance)))
-    known[shard] = version, calendar
-    return calendar
+    version = await store.connection.call("HGET", keys.meta, "maintenance") or b""
+    if not (version and shard in known and known[shard][0] == version):
+        known[shard] = version, _calendar_of(tuple(await store.connection.call("HVALS", keys.maintenance)))
+    return known[shard]
 
 
 @lru_cache(maxsize=1)  # the shards hold the same windows, and so share what a calendar has worked out
@@ -53,6 +55,10 @@ def _decode(data: bytes) -> Window | None:
     return window
 
 
+def _encode(window: Window) -> bytes:
+    return orjson.dumps(window.to_stored())
+
+
 async def read_all(store: Store) -> list[Window]:
     """The windows that any shard in reach has. Release 1.0 may have left one on only the later shards."""
     found: dict[str, Window] = {}
@@ -65,21 +71,52 @@ async def ids_on_every_shard(store: Store) -> set[str]:
     return {window.id for window in (await read_calendar(store, store.shards[-1])).windows}
 
 
-async def add_window(store: Store, window: Window) -> None:
+async def add_window(store: Store, window: Window, *, unless_planned: bool = False) -> Window:
+    """With `unless_planned`, gives the window that an earlier try stored, if there is one."""
     now = await store.now()
-    if sum(bool(each.next_span(now)) for each in await read_all(store)) >= MAX_WINDOWS:
-        raise Refused(f"there are {MAX_WINDOWS} maintenance windows already; remove one first")
-    await change_windows(store, [window], [])
+    await _forget_ended(store, now, set(), 1)
+    while True:  # of requests that race, shard 0 takes one, and the others look again
+        version, calendar = await _read_with_version(store, 0)
+        earlier = [each for each in calendar.windows if unless_planned and window.is_second_try_at(each, now)]
+        if earlier:
+            window = earlier[0]
+            break
+        if sum(bool(each.next_span(now)) for each in calendar.windows) >= MAX_WINDOWS:
+            raise Refused(f"there are {MAX_WINDOWS} maintenance windows already; remove one first")
+        if await _add_window(store, 0, window.id, _encode(window), version):
+            break
+    if not earlier or window.id not in await ids_on_every_shard(store):  # the first try may have been cut off
+        for shard in store.shards[1:]:
+            await _save_window(store, shard, window.id, _encode(window))
+    return window
+
+
+async def find_window(store: Store, window_id: str) -> Window:
+    for window in await read_all(store):
+        if window.id == window_id:
+            return window
+    raise NotFound(f"there is no maintenance window '{printable(window_id, 40)}'")
 
 
 async def remove_window(store: Store, window_id: str) -> Window | None:
     """Gives the window, unless it was corrupt."""
-    window = next((each for each in await read_all(store) if each.id == window_id), None)
-    if window:
-        await change_windows(store, [], [window])
-    elif not window_id.isascii() or not await _remove(store, window_id):
-        raise NotFound(f"there is no maintenance window '{printable(window_id, 40)}'")
+    try:
+        window = await find_window(store, window_id)
+    except NotFound:
+        if window_id.isascii() and await _remove(store, window_id):
+            return None
+        raise
+    await change_windows(store, [], [window])
     return window
+
+
+async def end_occurrence(store: Store, window: Window, span: Span, now: float) -> Window:
+    """Divides a recurring window into what has passed and what comes after `span`, and gives the latter."""
+    await _forget_ended(store, now, {window.id}, 1)
+    rest, past = window.after(span), window.until(now)
+    for shard in reversed(store.shards):
+        await _save_window(store, shard, rest.id, _encode(rest), past.id, _encode(past))
+    return rest
 
 
 async def change_windows(store: Store, added: Sequence[Window], removed: Sequence[Window]) -> None:
@@ -90,7 +127,7 @@ async def change_windows(store: Store, added: Sequence[Window], removed: Sequenc
     await _forget_ended(store, now, {window.id for window in removed}, len(added))
     for window in added:
         for shard in store.shards:
-            await _save_window(store, shard, window.id, orjson.dumps(window.to_stored()))
+            await _save_window(store, shard, window.id, _encode(window))
     for window in removed:
         past = window.until(now)
         await _remove(store, window.id, past if past.start < now and _is_needed(past, now) else None)
@@ -109,8 +146,12 @@ def _is_needed(window: Window, now: float) -> bool:
 
 
 async def _remove(store: Store, window_id: str, past: Window | None = None) -> bool:
-    left = (past.id, orjson.dumps(past.to_stored())) if past else ("", b"")
+    left = (past.id, _encode(past)) if past else ("", b"")
     return any([await _save_window(store, shard, window_id, b"", *left) for shard in reversed(store.shards)])
+
+
+@script(durable=True)
+async def _add_window(store: Store, shard: int, id: str, window: bytes, version: bytes) -> bool: ...
 
 
 @script(durable=True)

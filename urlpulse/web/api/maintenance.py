@@ -1,7 +1,7 @@
 """Maintenance windows."""
 
 from aiohttp import web
-from pydantic import Field, StrictFloat
+from pydantic import Field, StrictBool, StrictFloat
 
 from urlpulse.model.maintenance import MAX_MONITORS
 from urlpulse.operations import maintenance
@@ -13,13 +13,16 @@ operations = Operations()
 
 
 class NewWindow(Input):
-    monitors: list[str] = Field([], max_length=MAX_MONITORS, description="Ids or URLs")
+    monitors: list[str] = Field([], max_length=MAX_MONITORS, description="Ids, URLs or names")
     tags: list[str] = Field([], examples=[["shop"]])
     duration: StrictFloat | str = Field(description="Seconds, or text such as `1h30m`", examples=["30m"])
     at: str | None = Field(None, description="When it starts, in ISO 8601; by default now")
     cron: str | None = Field(None, max_length=200, description="When it starts each time")
     timezone: str | None = Field(None, description="Of `at` and `cron`; by default UTC")
     note: str | None = None
+    unless_planned: StrictBool = Field(
+        False, description="If the same request with this set has a window already, give that one"
+    )
 
 
 @operations("GET", "/maintenance", {200: "Windows"})
@@ -29,15 +32,22 @@ async def list_windows(request: web.Request, _: Input) -> web.Response:
     return json_response({"items": [window.to_json(now) for window in windows]})
 
 
-@operations("POST", "/maintenance", {201: "Window"}, takes=NewWindow)
+@operations("POST", "/maintenance", {201: "Window", 200: "Window"}, takes=NewWindow)
 async def add_window(request: web.Request, _: Input) -> web.Response:
     """Plan maintenance: now, at a set time, or recurring"""
     wanted = await read_model(request, NewWindow)
-    return json_response((await maintenance.add(store_of(request), **wanted.model_dump())).to_json(), 201)
+    planned = await maintenance.add(store_of(request), **wanted.model_dump())
+    return json_response(planned.to_json(), 201 if planned.is_new else 200)
+
+
+@operations("POST", "/maintenance/{id}/end", {200: "EndedWindow"})
+async def end_window(request: web.Request, _: Input) -> web.Response:
+    """End maintenance that is on now, and keep its later repeats"""
+    return json_response((await maintenance.end(store_of(request), request.match_info["id"])).to_json())
 
 
 @operations("DELETE", "/maintenance/{id}", {204: None})
 async def remove_window(request: web.Request, _: Input) -> web.Response:
-    """End or cancel maintenance"""
+    """End or cancel maintenance, with all its repeats"""
     await maintenance.remove(store_of(request), request.match_info["id"])
     return web.Response(status=204)

@@ -231,7 +231,15 @@ class Window(BaseModel):
     starts_at: datetime | None
     ends_at: datetime | None
     active: bool
+    repeats: str | None = Field(description="`cron` in words")
+    next_starts: list[datetime] = Field(description="Up to three that are still to come")
     unused_tags: list[str] = Field([], description="Only when it is planned: tags that no monitor has yet")
+
+
+class EndedWindow(BaseModel):
+    id: str
+    next_starts_at: datetime | None
+    still_covered_by: list[str] = Field(description="Other windows that are on for some of its monitors")
 
 
 class Windows(BaseModel):
