@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from urlpulse.model import repeats
 from urlpulse.model.errors import BadInput
 from urlpulse.model.maintenance import Calendar, Window
 from urlpulse.model.monitor import Monitor
@@ -108,3 +109,54 @@ def test_what_a_calendar_remembers_never_changes_its_answer():
         ]
         expected = max(begun[0], key=lambda span: span[1]) if begun else None
         assert calendar.touching(MONITOR, start, start + 5, look_back) == expected
+
+
+@pytest.mark.parametrize(
+    ("cron", "words", "starts"),
+    [
+        (repeats.daily("3:05"), "At 03:05 every day", "03-21T03:05 03-22T03:05 03-23T03:05"),
+        (
+            repeats.weekly("23:30", ["sun", "thu"]),
+            "At 23:30 on Thursday and Sunday",
+            "03-21T23:30 03-24T23:30 03-28T23:30",
+        ),
+        (
+            repeats.monthly("00:00", "31"),
+            "At 00:00 on the 31st day of every month",
+            "03-31T00:00 05-31T00:00 07-31T00:00",
+        ),
+        (
+            repeats.monthly("03:00", "L"),
+            "At 03:00 on the last day of every month",
+            "03-31T03:00 04-30T03:00 05-31T03:00",
+        ),
+        (
+            repeats.monthly_by_weekday("03:00", "#2", "tue"),
+            "At 03:00 on the second Tuesday of the month",
+            "04-09T03:00 05-14T03:00 06-11T03:00",
+        ),
+        (
+            repeats.monthly_by_weekday("03:00", "L", "sun"),
+            "At 03:00 on the last Sunday of the month",
+            "03-31T03:00 04-28T03:00 05-26T03:00",
+        ),
+    ],
+)
+def test_a_repeat_is_said_in_words_and_starts_when_they_say(cron, words, starts):
+    window = Window.plan(now=NOW, tags=["db"], cron=cron, duration="1h")
+    assert window.repeats == words
+    assert window.next_starts(NOW) == [parse_moment(f"2030-{each}") for each in starts.split()]
+
+
+def test_a_window_is_not_on_again_in_the_hour_that_the_clocks_repeat():
+    window = Window.plan(now=NOW, tags=["db"], cron="30 2 * * *", timezone="Europe/Berlin", duration="10m")
+    assert window.is_on(parse_moment("2030-10-27T00:35"))
+    assert window.next_span(parse_moment("2030-10-27T01:20")) == span("2030-10-28T01:30", "2030-10-28T01:40")
+
+
+@pytest.mark.parametrize("duration", [0.1 + 3600, 3600, 86400])
+def test_the_rest_of_a_window_begins_with_its_next_occurrence(duration):
+    window = Window.plan(now=NOW, tags=["db"], cron="30 11 * * *", duration=duration)
+    rest = window.after(window.next_span(NOW))
+    assert not rest.is_on(NOW)
+    assert rest.next_starts(NOW) == window.next_starts(NOW) != []

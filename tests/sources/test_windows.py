@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.lists import read, stored, urls
+from tests.support.world import World
 from urlpulse.model.times import iso, parse_moment
 from urlpulse.operations import maintenance as planning
 from urlpulse.operations import monitors
@@ -166,6 +167,17 @@ async def test_an_export_brings_its_windows_back(store, settings):
         assert (await import_list(copy, settings, ListRequest(whole))).is_empty
         assert (await sync_list(copy, settings, "gatus", gatus("abc", NIGHTLY))).is_empty
     assert b"later" not in part and b"Disks" in part
+
+
+async def test_an_ended_occurrence_stays_ended_through_a_sync_and_an_import(store, settings):
+    world = await World.around(store)
+    request = gatus("ab", {"start": "11:30", "duration": "1h"})
+    await sync_list(store, settings, "gatus", request)
+    (window,) = (await planning.schedule(store)).windows
+    await planning.end(store, window.id)
+    assert (await sync_list(store, settings, "gatus", request)).is_empty
+    assert (await import_list(store, settings, ListRequest(await exported(store)))).is_empty
+    assert [each.is_on(world.now) for each in (await planning.schedule(store)).windows] == [False]
 
 
 @pytest.mark.parametrize(

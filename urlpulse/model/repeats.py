@@ -42,7 +42,8 @@ def in_words(cron: str) -> str:
     """Such as `At 03:00 on the second Tuesday of the month`."""
     from cronsim import CronSim
 
-    return CronSim(cron, datetime.min).explain()
+    words = CronSim(cron, datetime.min).explain()  # which writes "21th"
+    return re.sub(r"(?<=[2-5])([123])th", lambda found: ("1st", "2nd", "3rd")[int(found[1]) - 1], words)
 
 
 def _minute_and_hour(time: str) -> str:

@@ -19,12 +19,13 @@ async function showStarts() {
   (byId("starts").shadowRoot ?? byId("starts").attachShadow({ mode: "open" })).replaceChildren(...lines);
 }
 
-if (byId("plan")) {
+document.addEventListener("DOMContentLoaded", () => {
+  if (!byId("plan")) return;
   const zones = byId("timezone");
-  if (!zones.querySelector("[selected]") && [...zones].some(({ value }) => value === viewerZone)) {
-    zones.value = viewerZone;
-  }
+  const isChosen = zones.selectedIndex > 0 || zones.querySelector("[selected]");
+  if (!isChosen && [...zones].some(({ value }) => value === viewerZone)) zones.value = viewerZone;
+
   const update = () => byId("when").value !== "now" && showStarts();
   byId("plan").addEventListener("input", ({ target }) => target.matches("#monitors, #tags, #note") || update());
   addEventListener("pageshow", update); // by then, a browser has put back what was typed
-}
+});
