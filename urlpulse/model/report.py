@@ -5,12 +5,13 @@ import io
 import re
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from typing import Any
 
 from urlpulse.model import percentiles
 from urlpulse.model.errors import BadInput, about
 from urlpulse.model.history import MONTHS_KEPT, Tally, month_start, widen
+from urlpulse.model.incident import Incident
 from urlpulse.model.maintenance import Span
 from urlpulse.model.text import printable, spreadsheet_cell
 from urlpulse.model.times import iso, parse_duration, parse_moment
@@ -28,14 +29,14 @@ _FIGURES = [
 ]
 
 
-def parse_past(text: str, now: float) -> float:
+def parse_past(text: str, now: float, zone: tzinfo = UTC) -> float:
     """A moment, from a date or from a duration back from now."""
     try:
         return max(now - parse_duration(text), 0)
     except BadInput:
         pass
     try:
-        return parse_moment(text)
+        return parse_moment(text, zone)
     except BadInput:
         raise BadInput(
             f"'{printable(text, 40)}' is neither a duration such as 7d nor a date such as 2026-11-01"
@@ -85,16 +86,22 @@ class Figures:
             self.tally.add(view.history.tally(since, until))
         if view.latencies:
             self.latencies.add(view.latencies, since, until)
-        self.incidents += sum(
-            not incident.maintenance and incident.started_at < until and (incident.ended_at or until) > since
-            for incident in view.incidents
-        )
+        self.incidents += len(incidents_in(view, self.span))
         return self
 
     def to_json(self) -> dict[str, Any]:
         since, until = self.span
         figures = self.tally.to_json((until - since) * self.monitors) | self.latencies.to_json()
         return {**figures, "incidents": self.incidents, "since": iso(since), "until": iso(until)}
+
+
+def incidents_in(view: MonitorView, span: Span) -> list[Incident]:
+    since, until = span
+    return [
+        incident
+        for incident in view.incidents
+        if not incident.maintenance and incident.started_at < until and (incident.ended_at or until) > since
+    ]
 
 
 def monitor_row(view: MonitorView, span: Span) -> dict[str, Any]:

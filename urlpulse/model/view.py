@@ -5,7 +5,7 @@ from typing import Any
 
 from urlpulse.model.definition import BY_HAND, Definition
 from urlpulse.model.history import History
-from urlpulse.model.incident import Incident
+from urlpulse.model.incident import Acknowledgement, Incident
 from urlpulse.model.monitor import Monitor
 from urlpulse.model.percentiles import Latencies
 from urlpulse.model.result import DOWN, Result
@@ -59,6 +59,20 @@ class MonitorView:
     latencies: Latencies | None = None
     incidents: list[Incident] = field(default_factory=list)  # newest first
     last_failure: Result | None = None  # the last result that was not up, with its evidence
+
+    @property
+    def outage(self) -> list[Incident]:
+        """The incidents that an acknowledgement would be for: the open one, or all since it began to flap."""
+        if self.alert_id:
+            began = int(self.alert_id.rpartition("-")[2]) / 1000
+            return [incident for incident in self.incidents if incident.started_at >= began]
+        return self.incidents[:1] if self.state == "down" else []
+
+    @property
+    def acknowledgement(self) -> Acknowledgement | None:
+        """The one that holds now."""
+        given = filter(None, (incident.acknowledged for incident in self.outage))
+        return next((each for each in given if each.until is None or each.until > self.now), None)
 
     @property
     def failing_from(self) -> list[str]:

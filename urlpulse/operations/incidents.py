@@ -6,14 +6,28 @@ from typing import NamedTuple
 from urlpulse.model.errors import BadInput, about
 from urlpulse.model.incident import Incident
 from urlpulse.model.report import parse_past
+from urlpulse.model.text import is_printable, printable
 from urlpulse.operations.selection import filter_text
-from urlpulse.store.incidents import stream_incidents
+from urlpulse.store import incidents
+from urlpulse.store.incidents import Filter, Place
 from urlpulse.store.store import Store
+
+STATES = ("open", "ended")
 
 
 class Incidents(NamedTuple):
     items: AsyncIterator[Incident]
     now: float
+
+
+class Page(NamedTuple):
+    items: list[Incident]
+    previous: str | None  # this and the next are cursors
+    next: str | None
+    cut_short: bool  # the search was too long for one page, and goes on in the next
+    searched_to: float | None  # the end at which it stopped, unless that was among the open ones
+    skip: str | None  # a cursor that leaves out the rest of those that outlasted `until`
+    open: int | None  # how many the tag has now; not known for several tags
 
 
 async def list_incidents(
@@ -24,7 +38,6 @@ async def list_incidents(
     until: str | None = None,
     tag: str | None = None,
     limit: int | None = None,
-    removed_too: bool = True,  # those of monitors that a source removed
 ) -> Incidents:
     """The open ones, and then the others by their end. A time is a date, or a duration back from now."""
     now, since = await store.now(), filter_text(since)
@@ -32,19 +45,66 @@ async def list_incidents(
         oldest = parse_past(since, now) if since else None
     with about("until"):
         end = parse_past(text, now) if (text := filter_text(until)) else None
-    if oldest is not None and end is not None and end < oldest:
-        raise BadInput.in_field("until", "must be later than since")
+    _check_span(oldest, end)
 
     async def items() -> AsyncIterator[Incident]:
         given = 0
-        async for incident in stream_incidents(
-            store, open_only=open_only, since=oldest, tag=filter_text(tag), removed_too=removed_too
+        async for incident in incidents.stream_incidents(
+            store, open_only=open_only, since=oldest, until=end, tag=filter_text(tag)
         ):
-            if end is not None and incident.started_at >= end:
-                continue
             yield incident
             given += 1
             if given == limit:
                 return
 
     return Incidents(items(), now)
+
+
+async def page(
+    store: Store,
+    *,
+    state: str | None = None,
+    since: float | None = None,
+    until: float | None = None,
+    tag: str | None = None,
+    after: str | None = None,
+    before: str | None = None,
+    limit: int,
+) -> Page:
+    """Part of the same list, in bounded time: its start, or what is just after or before a cursor."""
+    wanted = Filter(filter_text(state), since, until, filter_text(tag))
+    if wanted.state not in (None, *STATES):
+        raise BadInput.in_field("state", f"must be open or ended, not '{printable(state or '', 40)}'")
+    _check_span(since, until)
+    cursor, backwards = before or after, bool(before)
+    start = Place.parse(cursor) if cursor else None
+    places, gave_up_at = await incidents.find(store, wanted, start, limit + 1, backwards=backwards)
+    if backwards and len(places) <= limit and not gave_up_at:  # that is the first page
+        return await page(store, state=state, since=since, until=until, tag=tag, limit=limit)
+
+    if len(places) > limit:
+        places, gave_up_at = places[:limit], None
+        far: Place | None = places[-1]
+    else:
+        far = gave_up_at
+    near = start and (places[0] if places else start.just_beyond(backwards))
+    previous, following = (far, near) if backwards else (near, far)
+    items = await incidents.read(store, places[::-1] if backwards else places)
+    may_skip = until and gave_up_at and not backwards and state != "open" and gave_up_at > Place.at(until)
+    one_tag = wanted.tag or ""
+    return Page(
+        [incident for incident in items if not (wanted.state == "open" and incident.ended_at)],
+        str(previous) if previous else None,
+        str(following) if following else None,
+        cut_short=bool(gave_up_at),
+        searched_to=gave_up_at.ended / 1000 if gave_up_at and not gave_up_at.is_open else None,
+        skip=str(Place.at(until)) if until and may_skip else None,
+        open=await incidents.count_open(store, one_tag)
+        if is_printable(one_tag) and "," not in one_tag
+        else None,
+    )
+
+
+def _check_span(since: float | None, until: float | None) -> None:
+    if since is not None and until is not None and until < since:
+        raise BadInput.in_field("until", "must be later than since")

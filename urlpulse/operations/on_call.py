@@ -8,6 +8,7 @@ from urlpulse.model.incident import MAX_NOTE, MAX_NOTES, Incident
 from urlpulse.model.text import printable
 from urlpulse.model.times import DAY
 from urlpulse.model.url import mask_logins
+from urlpulse.model.view import MonitorView
 from urlpulse.operations.selection import Selection, select
 from urlpulse.store import notes, removed, views
 from urlpulse.store.store import Store
@@ -70,13 +71,25 @@ async def _acted(store: Store, changes: dict[str, str]) -> list[Acted]:
     return acted
 
 
+async def outage_of(store: Store, incident_id: str) -> Selection:
+    """The incident's monitor, so that an old page or link cannot acknowledge a later outage."""
+    view, incident = await find_with_monitor(store, incident_id)
+    if incident not in view.outage:
+        raise Refused("this incident has ended", code="not_down")
+    return Selection(ids=[view.monitor.id])
+
+
 async def find_incident(store: Store, incident_id: str) -> Incident:
+    return (await find_with_monitor(store, incident_id))[1]
+
+
+async def find_with_monitor(store: Store, incident_id: str) -> tuple[MonitorView, Incident]:
     monitor_id = incident_id.rpartition("-")[0]
     ids = [monitor_id] if monitor_id.isascii() else []
     for view in await views.read(store, ids, incidents=True) or await removed.read(store, ids):
         for incident in view.incidents:
             if incident.id == incident_id:
-                return incident
+                return view, incident
     shown = printable(mask_logins(incident_id), 100)
     raise NotFound(f"there is no incident '{shown}'; `urlpulse incidents` gives their ids")
 

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 from urlpulse.model.errors import BadInput, NotFound, Refused, about
 from urlpulse.model.incident import Incident, Timeline
 from urlpulse.model.report import parse_past
+from urlpulse.model.result import Result
 from urlpulse.model.view import MonitorView
-from urlpulse.operations.on_call import find_incident
+from urlpulse.operations.on_call import find_with_monitor
 from urlpulse.operations.selection import Selection, filter_text, select
 from urlpulse.store import check_log, removed, results_stream, timelines, views
 from urlpulse.store.store import Store
@@ -17,6 +18,7 @@ class WholeIncident(NamedTuple):
     incident: Incident
     timeline: Timeline
     now: float
+    view: MonitorView  # of its monitor, which a source may have removed
 
     def to_json(self) -> dict[str, Any]:
         return self.incident.to_json() | {
@@ -25,9 +27,18 @@ class WholeIncident(NamedTuple):
         }
 
 
+class Around(NamedTuple):
+    view: MonitorView
+    earlier: list[Result]  # this and the next are oldest first
+    later: list[Result]
+    kept_since: float | None
+    has_earlier: bool  # this and the next: beyond those given
+    has_later: bool
+
+
 async def show_incident(store: Store, incident_id: str) -> WholeIncident:
-    incident = await find_incident(store, incident_id)
-    return WholeIncident(incident, await timelines.read(store, incident), await store.now())
+    view, incident = await find_with_monitor(store, incident_id)
+    return WholeIncident(incident, await timelines.read(store, incident), view.now, view)
 
 
 async def list_checks(
@@ -42,6 +53,33 @@ async def list_checks(
     if end < start:
         raise BadInput.in_field("until", "must be later than since")
     return await check_log.read(store, view.monitor, start, end)
+
+
+async def checks_around(
+    store: Store, selection: Selection, moment: float, *, earlier: int, later: int
+) -> Around:
+    """That many of one monitor's checks before the moment's second, and that many from it on.
+
+    Checks of one second are never parted, so a page can go on from a second.
+    """
+    view, second = await _present_or_removed(store, selection), math.floor(moment)
+    since = await check_log.reach_back(store, view.monitor.id, second, earlier) if earlier else second
+    checks = await check_log.read(store, view.monitor, since)
+    before: list[Result] = []
+    after: list[Result] = []
+    has_later = False
+    async for result in checks.items:
+        if result.at < second:
+            before.append(result)
+        elif len(after) < later or (after and result.at == after[-1].at):
+            after.append(result)
+        else:
+            has_later = True
+            break
+    first = before[-earlier:][0].at if before else second
+    before = [result for result in before if result.at >= first]
+    has_earlier = checks.kept_since is not None and checks.kept_since < first
+    return Around(view, before, after, checks.kept_since, has_earlier, has_later)
 
 
 async def _present_or_removed(store: Store, selection: Selection) -> MonitorView:

@@ -1,11 +1,17 @@
 """Uptime reports, read monitor by monitor."""
 
-from collections.abc import AsyncIterator
+import math
+from collections.abc import AsyncIterator, Callable
+from heapq import nsmallest
+from operator import attrgetter
 from typing import Any, NamedTuple
 
+from urlpulse.model.errors import Refused
+from urlpulse.model.incident import Incident
 from urlpulse.model.maintenance import Span
-from urlpulse.model.report import Figures, csv_lines, monitor_row, report_span
+from urlpulse.model.report import Figures, csv_lines, incidents_in, monitor_row, report_span
 from urlpulse.model.view import MonitorView
+from urlpulse.operations.pacing import paced, read_paced
 from urlpulse.operations.selection import filter_text
 from urlpulse.store import index, removed
 from urlpulse.store.store import Store
@@ -18,6 +24,15 @@ class Report(NamedTuple):
 
     def csv(self) -> AsyncIterator[str]:
         return csv_lines(self.rows, by_tag=self.per_tag)
+
+
+class Summary(NamedTuple):
+    """A report of bounded size."""
+
+    total: dict[str, Any]  # of every monitor, whether it has a row here or not
+    rows: list[dict[str, Any]]  # those with the lowest uptime, lowest first
+    row_count: int  # in the whole report
+    incidents: list[Incident]  # the longest, in the order in which they began
 
 
 async def report(
@@ -43,17 +58,70 @@ async def by_tag(store: Store, span: Span, *, tag: str | None = None) -> AsyncIt
     """Time is summed over a tag's monitors, so uptime is their mean, weighted by coverage."""
     sums: dict[str, Figures] = {}
     async for view in _watched(store, span, tag):
-        for name in [tag] if tag else view.monitor.tags:
-            sums.setdefault(name, Figures(span)).add(view)
+        _add_to_tags(sums, view, span, tag)
     for name in sorted(sums):
-        yield {"tag": name, "monitors": sums[name].monitors, **sums[name].to_json()}
+        yield _tag_row(name, sums[name])
+
+
+async def summarise(
+    store: Store,
+    span: Span,
+    *,
+    tag: str | None = None,
+    per_tag: bool = False,
+    most_rows: int,
+    most_incidents: int,
+    is_wanted: Callable[[], bool] = lambda: True,
+) -> Summary:
+    """Reads every monitor that is selected, unless `is_wanted` says that nobody waits any more."""
+
+    def shortness(incident: Incident) -> float:
+        return max(incident.started_at, span[0]) - min(incident.ended_at or span[1], span[1])
+
+    total, sums, tag = Figures(span), dict[str, Figures](), filter_text(tag)
+    rows: list[dict[str, Any]] = []
+    incidents: list[Incident] = []
+    async for view in _watched(store, span, tag):
+        if not is_wanted():
+            raise Refused("the report was given up")
+        total.add(view)
+        incidents += incidents_in(view, span)
+        if per_tag:
+            _add_to_tags(sums, view, span, tag)
+        else:
+            rows.append(monitor_row(view, span))
+        if len(rows) > 2 * most_rows:
+            rows = nsmallest(most_rows, rows, key=_uptime)
+        if len(incidents) > 2 * most_incidents:
+            incidents = nsmallest(most_incidents, incidents, key=shortness)
+    rows += [_tag_row(name, sums[name]) async for name in paced(sorted(sums))]
+    return Summary(
+        {"monitors": total.monitors, **total.to_json()},
+        nsmallest(most_rows, rows, key=_uptime),
+        len(sums) if per_tag else total.monitors,
+        sorted(nsmallest(most_incidents, incidents, key=shortness), key=attrgetter("started_at")),
+    )
+
+
+def _uptime(row: dict[str, Any]) -> float:
+    return math.inf if row["uptime"] is None else float(row["uptime"])
+
+
+def _add_to_tags(sums: dict[str, Figures], view: MonitorView, span: Span, tag: str | None) -> None:
+    for name in [tag] if tag else view.monitor.tags:
+        sums.setdefault(name, Figures(span)).add(view)
+
+
+def _tag_row(name: str, figures: Figures) -> dict[str, Any]:
+    return {"tag": name, "monitors": figures.monitors, **figures.to_json()}
 
 
 async def _watched(store: Store, span: Span, tag: str | None) -> AsyncIterator[MonitorView]:
     """Every monitor, and then those that a source removed but that had a verdict in the span."""
     began = await store.now()  # one that is removed from now on must not come twice
-    async for view in index.stream(store, tag=tag, history=True, latencies=True, incidents=True):
-        yield view
+    async for ids in index.stream_ids(store, tag=tag):
+        async for view in read_paced(store, ids, history=True, latencies=True, incidents=True):
+            yield view
     async for view in removed.stream(store, before=began, tag=tag):
         if view.history and view.history.tally(*span).uptime is not None:
             yield view

@@ -55,6 +55,17 @@ async def read(store: Store, monitor: Monitor, since: float = 0, until: float = 
     return Checks(items(), min((entry.second for entry in first), default=None))
 
 
+async def reach_back(store: Store, monitor_id: str, moment: float, count: int) -> float:
+    """A time from which `read` gives at least that many checks before the moment, if as many are kept."""
+    (shard,) = store.by_shard([monitor_id])
+    name, wanted = monitor_id.encode(), count // (layout.RECENT_KEPT // 2) + 2  # a block may be half full
+    edges = b"(%s %013d" % (name, moment * 1000), b"[%s " % name
+    blocks = await store.connection.call(
+        "ZRANGE", store.keys[shard].check_log, *edges, "BYLEX", "REV", "LIMIT", 0, wanted
+    )
+    return _entries(blocks[-1])[0].second if len(blocks) == wanted else 0
+
+
 def _entries(block: bytes) -> list[layout.Recent]:
     return layout.RECENT.decode_run(block.partition(b" ")[2].partition(b":")[2])[::-1]
 

@@ -1,16 +1,82 @@
-"""Incidents across all monitors."""
+"""Incidents across all monitors: the open ones, and then the others by their end, latest first."""
 
-from collections.abc import AsyncIterator
+import math
+import re
+from collections.abc import AsyncIterator, Sequence
+from itertools import count
+from typing import NamedTuple, TypedDict
 
+from urlpulse.model.errors import BadInput
 from urlpulse.model.incident import Incident
-from urlpulse.model.text import comma_separated
+from urlpulse.model.text import comma_separated, is_printable
+from urlpulse.model.view import STATES
 from urlpulse.store import removed, views
 from urlpulse.store.scripts import script
 from urlpulse.store.store import Store
 
+# The timeline has open incidents in the order of their ids. Up to this many are sorted, newest first.
+MOST_SORTED = 2000
+# A rare tag's incidents are read from its monitors and from the removed ones, which no index has by tag.
+FEW_TAGGED, FEW_REMOVED = 500, 2000
+# Otherwise the timeline is searched, in steps of a few milliseconds.
+STEP, STEP_WITH_TAGS, STEPS_FOR_A_PAGE = 4000, 1000, 10
 _BATCH = 250
+_NEVER = 2**53
 
-_Entry = tuple[float, bytes]  # when it ended, and `<monitor id> <start>`
+
+class Filter(NamedTuple):
+    state: str | None = None  # open or ended
+    since: float | None = None  # had not ended by then
+    until: float | None = None  # began before it
+    tag: str | None = None  # several, with commas between, must all be there
+
+
+class Place(NamedTuple):
+    """Where an incident stands in the list, which has the greatest first."""
+
+    ended: float  # in milliseconds; infinite while it is open
+    started: int  # only for open ones that are few enough to sort
+    member: bytes  # `<monitor id> <start>`
+
+    @property
+    def is_open(self) -> bool:
+        return self.ended == math.inf
+
+    @property
+    def incident(self) -> tuple[str, int]:
+        monitor_id, _, start = self.member.decode(errors="replace").rpartition(" ")
+        return monitor_id, int(start) if start.isdecimal() else 0
+
+    def just_beyond(self, backwards: bool) -> "Place":
+        """A place from which a search the other way finds this one first."""
+        return self._replace(member=self.member + b" " if backwards else self.member[:-1] or self.member)
+
+    def __str__(self) -> str:
+        return f"{self.ended:.0f}_{self.started}_{self.member.decode(errors='replace')}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Place":
+        if not (found := re.fullmatch(r"(inf|[0-9]{1,15})_([0-9]{1,15})_([ -~]{1,200})", text)):
+            raise BadInput("that cursor did not come from this list")
+        return cls(float(found[1]), int(found[2]), found[3].encode())
+
+    @classmethod
+    def at(cls, moment: float) -> "Place":
+        """Ahead of those that had ended by then."""
+        return cls(round(moment * 1000) + 1, 0, b" ")
+
+
+class Found(NamedTuple):
+    places: list[Place]  # nearest first
+    gave_up_at: Place | None = None  # if the search was too long to finish
+
+
+class _Search(TypedDict):
+    open: bool
+    since: int
+    before: int
+    tags: list[str]
+    backwards: bool
 
 
 async def stream_incidents(
@@ -18,52 +84,158 @@ async def stream_incidents(
     *,
     open_only: bool = False,
     since: float | None = None,
+    until: float | None = None,
     tag: str | None = None,
-    removed_too: bool = False,
 ) -> AsyncIterator[Incident]:
-    """The open ones, and then the others by their end, newest first, back to those that ended at `since`."""
-    oldest = float("inf") if open_only else (since or 0) * 1000
-    tags = set(comma_separated(tag))
-    timelines = [_timeline(store, shard, oldest) for shard in store.shards]
-    heads = {timeline: head for timeline in timelines if (head := await anext(timeline, None))}
-    while heads:
-        batch: list[tuple[str, int]] = []
-        while heads and len(batch) < _BATCH:
-            timeline = max(heads, key=heads.__getitem__)
-            monitor_id, _, start = heads.pop(timeline)[1].decode().rpartition(" ")
-            batch.append((monitor_id, int(start)))
-            if head := await anext(timeline, None):
-                heads[timeline] = head
-        ids = {each for each, _ in batch}
-        found = await views.read(store, list(ids), incidents=True)
-        if removed_too:
-            found += await removed.read(store, ids - {view.monitor.id for view in found})
-        known = {
-            (view.monitor.id, round(incident.started_at * 1000)): incident
-            for view in found
-            if tags.issubset(view.monitor.tags)
-            for incident in view.incidents
-        }
-        for entry in batch:
-            if entry in known and not (open_only and known[entry].ended_at):
-                yield known[entry]
+    wanted, after = Filter("open" if open_only else None, since, until, tag), None
+    while True:
+        places, gave_up_at = await find(store, wanted, after, _BATCH)
+        for incident in await read(store, places):
+            if not (open_only and incident.ended_at):
+                yield incident
+        if not (after := places[-1] if len(places) == _BATCH else gave_up_at):
+            return
+
+
+async def find(
+    store: Store, wanted: Filter, after: Place | None, limit: int, *, backwards: bool = False
+) -> Found:
+    """The next ones beyond a place. One that ends meanwhile may come twice, but is never passed over."""
+    if not is_printable(wanted.tag or ""):
+        return Found([])
+    parts = ["ended", "open"] if backwards else ["open", "ended"]
+    if after:
+        parts = parts[parts.index("open" if after.is_open else "ended") :]
+    places: list[Place] = []
+    for part in parts:
+        if wanted.state in (None, part) and len(places) < limit:
+            search = _Search(
+                open=part == "open",
+                since=math.ceil((wanted.since or 0) * 1000),
+                before=_NEVER if wanted.until is None else round(wanted.until * 1000),
+                tags=comma_separated(wanted.tag),
+                backwards=backwards,
+            )
+            found = await _find_part(store, search, after, limit - len(places))
+            places += found.places
+            if found.gave_up_at:
+                return Found(places, found.gave_up_at)
+        after = None
+    return Found(places)
+
+
+async def read(store: Store, places: Sequence[Place]) -> list[Incident]:
+    """Each once, without those that are gone by now."""
+    wanted = dict.fromkeys(place.incident for place in places)
+    ids = {monitor_id for monitor_id, _ in wanted}
+    found = await views.read(store, list(ids), incidents=True)
+    found += await removed.read(store, ids - {view.monitor.id for view in found})
+    known = {
+        (view.monitor.id, round(incident.started_at * 1000)): incident
+        for view in found
+        for incident in view.incidents
+    }
+    return [known[each] for each in wanted if each in known]
+
+
+async def count_open(store: Store, tag: str = "") -> int:
+    """Of one tag's monitors, or of all."""
+    return await _total(store, "ZLEXCOUNT", "index", *_range_of(tag, only_down=True))
+
+
+async def _find_part(store: Store, search: _Search, after: Place | None, limit: int) -> Found:
+    """Among the open ones, or among the others."""
+    few = await _few_monitors(store, search)
+    if not search["open"]:
+        return await _gather(store, search, few, after, limit, STEPS_FOR_A_PAGE)
+    # A list keeps the order in which it began.
+    if not (after.started if after else few or await count_open(store) <= MOST_SORTED):
+        return await _gather(store, search, few, after, limit, STEPS_FOR_A_PAGE)
+    backwards = search["backwards"]
+    if after and not backwards:
+        search["before"] = min(search["before"], after.started + 1)
+    everything = await _gather(store, search, few, None, _NEVER, None)
+    places = [place._replace(started=place.incident[1]) for place in everything.places]
+    ahead = [place for place in places if not after or _is_beyond(place, after, backwards)]
+    return Found(sorted(ahead, reverse=not backwards)[:limit])
+
+
+async def _few_monitors(store: Store, search: _Search) -> tuple[str, str] | None:
+    """The range of the index that has the rarest tag's monitors, if reading them all is quick."""
+    ranges = [_range_of(tag, only_down=search["open"]) for tag in search["tags"]]
+    if not ranges or (not search["open"] and await _total(store, "HLEN", "removed") > FEW_REMOVED):
+        return None
+    size, rarest = min([(await _total(store, "ZLEXCOUNT", "index", *each), each) for each in ranges])
+    return rarest if size <= FEW_TAGGED else None
+
+
+async def _gather(
+    store: Store,
+    search: _Search,
+    few: tuple[str, str] | None,
+    after: Place | None,
+    limit: int,
+    steps: int | None,
+) -> Found:
+    backwards = search["backwards"]
+    step = max((STEP_WITH_TAGS if search["tags"] else STEP) // len(store.keys), 1)
+    if not search["tags"] and search["before"] == _NEVER:
+        step = min(limit, STEP)  # every entry fits
+    places: list[Place] = []
+    going, stops = dict.fromkeys(store.shards, after), dict[int, Place]()
+    for _ in range(steps) if steps else count():
+        stops = {}
+        for shard, place in going.items():
+            start = (0 if place.is_open else int(place.ended), place.member) if place else (0, b"")
+            if few:
+                places += _places(await _search_tagged(store, shard, search, *start, limit, *few))
+                continue
+            found, stop = await _search_timeline(store, shard, search, *start, limit, step)
+            places += _places(found)
+            if stop:
+                (stops[shard],) = _places(stop)
+        places = sorted(places, reverse=not backwards)[:limit]
+        if len(places) == limit:  # a shard that has been searched as far as these has nothing to add
+            stops = {shard: each for shard, each in stops.items() if _is_beyond(places[-1], each, backwards)}
+        if not (going := dict(stops)):
+            return Found(places)
+    reached = min(stops.values()) if backwards else max(stops.values())
+    return Found([place for place in places if not _is_beyond(place, reached, backwards)], reached)
+
+
+def _is_beyond(place: Place, other: Place, backwards: bool) -> bool:
+    return place > other if backwards else place < other
+
+
+def _places(flat: list[bytes]) -> list[Place]:
+    return [Place(float(score), 0, member) for member, score in zip(flat[::2], flat[1::2], strict=True)]
+
+
+def _range_of(tag: str, *, only_down: bool) -> tuple[str, str]:
+    """A monitor has an open incident while it is down."""
+    down = STATES.index("down")
+    return (f"[{tag}\0{down}", f"({tag}\0{down + 1}") if only_down else (f"[{tag}\0", f"({tag}\1")
+
+
+async def _total(store: Store, command: str, key: str, *arguments: str) -> int:
+    keys = [getattr(store.keys[shard], key) for shard in store.shards]
+    return sum([await store.connection.call(command, each, *arguments) for each in keys])
 
 
 @script()
-async def _read_timeline(
-    store: Store, shard: int, after_score: str, after_member: bytes, limit: int
+async def _search_timeline(
+    store: Store, shard: int, search: _Search, after_end: int, after_member: bytes, limit: int, step: int
+) -> list[list[bytes]]: ...
+
+
+@script()
+async def _search_tagged(
+    store: Store,
+    shard: int,
+    search: _Search,
+    after_end: int,
+    after_member: bytes,
+    limit: int,
+    start: str,
+    stop: str,
 ) -> list[bytes]: ...
-
-
-async def _timeline(store: Store, shard: int, oldest: float) -> AsyncIterator[_Entry]:
-    last: _Entry | None = None
-    while True:
-        position = (repr(last[0]), last[1]) if last else ("", b"")
-        flat = await _read_timeline(store, shard, *position, _BATCH)
-        for member, score in zip(flat[::2], flat[1::2], strict=True):
-            last = float(score), member
-            if last[0] < oldest:
-                return
-            yield last
-        if len(flat) < 2 * _BATCH:
-            return

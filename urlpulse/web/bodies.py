@@ -9,7 +9,7 @@ from typing import IO, Any
 from urllib.parse import parse_qsl
 
 import orjson
-from aiohttp import web
+from aiohttp import BodyPartReader, web
 
 from urlpulse.model.errors import BadInput, URLPulseError
 from urlpulse.web.problems import Problem
@@ -19,9 +19,11 @@ MAX_BODY = MIB
 MAX_LIST = 256 * MIB
 MAX_UPLOADS = 4  # lists being received or applied by one process
 READ_TIMEOUT = 60  # seconds for which a sender may fall silent
+MAX_PARTS = 200  # of a form with a file
 CHUNK = 64 * 1024
 
 UPLOADS = web.AppKey("uploads", set[IO[bytes]])
+_BODY = web.RequestKey("body", bytes)
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +48,12 @@ def check_size(size: int | None, limit: int) -> None:
         raise Problem(413, f"the request's body is larger than {limit // MIB} MiB")
 
 
-async def read_body(request: web.Request) -> bytes:
-    check_size(request.content_length, MAX_BODY)
-    return b"".join([chunk async for chunk in chunks(request.content.read, MAX_BODY)])
+async def read_body(request: web.Request, limit: int = MAX_BODY) -> bytes:
+    """It can be read again, to keep a form that has failed."""
+    if _BODY not in request:
+        check_size(request.content_length, limit)
+        request[_BODY] = b"".join([chunk async for chunk in chunks(request.content.read, limit)])
+    return request[_BODY]
 
 
 async def read_object(request: web.Request) -> dict[str, Any]:
@@ -62,18 +67,43 @@ async def read_object(request: web.Request) -> dict[str, Any]:
     return value
 
 
-async def read_form(request: web.Request) -> dict[str, str]:
-    return dict(await read_fields(request))
+async def read_form(request: web.Request, limit: int = MAX_BODY) -> dict[str, str]:
+    return dict(await read_fields(request, limit))
 
 
-async def read_fields(request: web.Request) -> list[tuple[str, str]]:
+async def read_fields(request: web.Request, limit: int = MAX_BODY) -> list[tuple[str, str]]:
     """For a form in which a name may repeat."""
-    text = (await read_body(request)).decode(errors="replace")
+    text = (await read_body(request, limit)).decode(errors="replace")
     try:
         fields = parse_qsl(text, keep_blank_values=True, max_num_fields=200)
     except ValueError:
         raise BadInput("the form has too many fields") from None
     return [(name, value.replace("\r\n", "\n")) for name, value in fields]
+
+
+@contextmanager
+def reading_parts() -> Iterator[None]:
+    try:
+        yield
+    except BadInput:
+        raise
+    except (ValueError, AssertionError, KeyError, RuntimeError):  # how aiohttp refuses broken multipart
+        raise BadInput("the form is cut off or malformed") from None
+
+
+async def parts_of(request: web.Request) -> AsyncIterator[BodyPartReader]:
+    """Of a form with a file. Use it within `reading_parts`."""
+    reader = await request.multipart()
+    for _ in range(MAX_PARTS):
+        if not isinstance(part := await reader.next(), BodyPartReader):
+            return
+        yield part
+    raise BadInput("the form has too many fields")
+
+
+async def read_text(part: BodyPartReader, limit: int = MAX_BODY) -> str:
+    value = b"".join([chunk async for chunk in chunks(part.read_chunk, limit)])
+    return value.decode(errors="replace").replace("\r\n", "\n")
 
 
 @contextmanager
@@ -107,12 +137,17 @@ def json_response(value: Any, status: int = 200) -> web.Response:
     return web.Response(body=orjson.dumps(value), status=status, content_type="application/json")
 
 
-async def stream(request: web.Request, content_type: str, parts: AsyncIterator[bytes]) -> web.StreamResponse:
+async def stream(
+    request: web.Request, content_type: str, parts: AsyncIterator[bytes], *, file_name: str | None = None
+) -> web.StreamResponse:
     """Trouble before the first chunk is an ordinary error. Later it cuts the connection, so that no
     reader takes a part for the whole."""
+    headers = {"Content-Type": content_type}
+    if file_name:
+        headers["Content-Disposition"] = f'attachment; filename="{file_name}"'
     if request.method == "HEAD":
-        return web.Response(headers={"Content-Type": content_type})
-    response = web.StreamResponse(headers={"Content-Type": content_type})
+        return web.Response(headers=headers)
+    response = web.StreamResponse(headers=headers)
     waiting = bytearray()
     try:
         async for part in parts:

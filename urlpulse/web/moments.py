@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from datetime import datetime, tzinfo
 
 from urlpulse.model.errors import about
 from urlpulse.model.maintenance import time_zone
@@ -10,6 +11,11 @@ from urlpulse.model.times import parse_moment
 
 def in_utc(moment: float, pattern: str) -> str:
     return time.strftime(pattern.replace("%Z", "UTC"), time.gmtime(moment))
+
+
+def for_field(moment: float, zone: tzinfo) -> str:
+    """As a field for a date and time holds it."""
+    return datetime.fromtimestamp(moment, zone).strftime("%Y-%m-%dT%H:%M")
 
 
 def moment_in(form: Mapping[str, str], name: str) -> float | None:

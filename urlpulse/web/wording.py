@@ -16,6 +16,9 @@ DONE = {
     "resume": "Resumed.",
     "reset": "Edits dropped.",
     "remove": "Monitor removed.",
+    "ack": "Acknowledged.",
+    "unack": "No longer acknowledged.",
+    "note": "Note added.",
 }
 
 

@@ -1,6 +1,20 @@
 """The dashboard: pages rendered on the server, and plain forms."""
 
-from urlpulse.web.pages import fleet, incidents, lists, maintenance, monitor, monitor_form, overview
+from urlpulse.web.pages import (
+    announcements,
+    channels,
+    checks,
+    fleet,
+    incidents,
+    lists,
+    locations,
+    maintenance,
+    monitor,
+    monitor_form,
+    overview,
+    reports,
+    status_pages,
+)
 
 ROUTES = [
     *overview.ROUTES,
@@ -9,5 +23,11 @@ ROUTES = [
     *lists.ROUTES,
     *maintenance.ROUTES,
     *fleet.ROUTES,
+    *channels.ROUTES,
+    *locations.ROUTES,
     *incidents.ROUTES,
+    *checks.ROUTES,
+    *reports.ROUTES,
+    *status_pages.ROUTES,
+    *announcements.ROUTES,
 ]
