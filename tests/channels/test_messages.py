@@ -74,7 +74,7 @@ async def test_a_mail_says_what_failed_since_when_and_from_where(world, notifier
         f"Since: {format_moment(since)}",
         "Confirmed from: oslo, after failing from paris",
         "Tags: eu",
-        "https://pulse.example.com/monitors/a",
+        f"https://pulse.example.com/incidents/a-{round(since * 1000)}",
     ]
     assert up["Subject"] == "Up: Shop after 5m30s"
 

@@ -9,7 +9,7 @@ import orjson
 from urlpulse.channels.channel import Channel
 from urlpulse.channels.endpoint import Endpoint
 from urlpulse.channels.guard import Guard
-from urlpulse.channels.message import describe, inert, inert_url
+from urlpulse.channels.message import describe, inert, inert_url, monitor_link
 from urlpulse.channels.progress import Delivery, OpenAlerts, Progress, Record, superseded
 from urlpulse.model.errors import BadInput
 from urlpulse.model.event import ACKS, Event
@@ -99,10 +99,13 @@ class Alertmanager(Channel):
                 annotations["name"] = inert(monitor.name)
             if event.result:
                 annotations["reason"] = event.result.reason
+            if event.incident_id and message.link:
+                annotations["incident_url"] = message.link
         elif event.cause:
             labels["cause"] = event.cause
         alert = {"labels": labels, "annotations": annotations, "startsAt": iso(event.since or event.at)}
-        return alert | {"generatorURL": message.link} if message.link else alert
+        source = monitor_link(event, self.settings.public_url)
+        return alert | {"generatorURL": source} if source else alert
 
 
 def _with_ack(annotations: Record, event: Event) -> Record:

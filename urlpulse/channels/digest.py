@@ -62,6 +62,7 @@ _SYMPTOMS = {
     "throttled": "rate limited",
     "token": "the token server failed",
 }
+_OF_OUTAGES = {"down", "flapping", "reminder", "acknowledged", "unacknowledged", "up"}
 _TONES: tuple[Tone, ...] = ("info", "success", "warning", "failure")
 
 
@@ -146,7 +147,9 @@ class Digest(SavedModel):
         if self.since:
             lines.append(f"The first since: {format_moment(self.since)}")
         lines.append(f"Alerts open in this channel now: {open_alerts:,}")
-        return compose(", ".join(totals), lines, self.tone, public_url)
+        of_outages = "stale" not in self.groups and self.groups.keys() & _OF_OUTAGES
+        link = f"{public_url.rstrip('/')}/incidents" if public_url and of_outages else public_url
+        return compose(", ".join(totals), lines, self.tone, link)
 
 
 def _fit(lines: list[Line], room: int) -> list[str]:

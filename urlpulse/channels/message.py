@@ -97,9 +97,22 @@ def describe(event: Event, public_url: str | None) -> Message:
         lines.append(f"Description: {_inert_with_links(monitor.description)}")
     if monitor.tags:
         lines.append(f"Tags: {inert(', '.join(monitor.tags), 200)}")
-    has_page = public_url and event.cause not in ("removed", "lost")
-    link = f"{public_url.rstrip('/')}/monitors/{quote(monitor.id)}" if public_url and has_page else None
-    return compose(title, lines, tone_of(event), link)
+    return compose(title, lines, tone_of(event), link_to(event, public_url))
+
+
+def link_to(event: Event, public_url: str | None) -> str | None:
+    """The page of its incident, or else of its monitor, or else the first one."""
+    page = monitor_link(event, public_url)
+    if page and public_url and event.incident_id:
+        return f"{public_url.rstrip('/')}/incidents/{quote(event.incident_id)}"
+    return page
+
+
+def monitor_link(event: Event, public_url: str | None) -> str | None:
+    if not public_url or event.monitor is None:
+        return public_url
+    may_be_gone = event.cause in ("removed", "lost")
+    return None if may_be_gone else f"{public_url.rstrip('/')}/monitors/{quote(event.monitor.id)}"
 
 
 def _about_monitor(event: Event, site: str) -> tuple[str, list[str]]:

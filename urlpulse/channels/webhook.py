@@ -12,6 +12,7 @@ import orjson
 from urlpulse.channels.channel import Channel
 from urlpulse.channels.endpoint import Endpoint
 from urlpulse.channels.guard import Guard
+from urlpulse.channels.message import link_to
 from urlpulse.channels.progress import Delivery, OpenAlerts, Progress
 from urlpulse.model.errors import BadInput
 from urlpulse.model.event import Event
@@ -34,7 +35,7 @@ class Webhook(Channel):
         heard = []
         for event in events:
             alerts.follow(event)
-            heard.append(event.to_json())
+            heard.append(self._to_json(event))
         progress.outbox += [self._batch(heard[at : at + BATCH]) for at in range(0, len(heard), BATCH)]
 
     def halve(self, delivery: Delivery) -> list[Delivery]:
@@ -43,7 +44,7 @@ class Webhook(Channel):
         return [self._batch(events[:middle]), self._batch(events[middle:])] if middle else []
 
     def directly(self, event: Event) -> list[Delivery]:
-        return [self._batch([event.to_json()])]
+        return [self._batch([self._to_json(event)])]
 
     async def send(self, delivery: Delivery) -> None:
         body, timestamp = delivery.content.encode(), str(int(time.time()))
@@ -52,6 +53,9 @@ class Webhook(Channel):
             signature = hmac.digest(self._key, f"{delivery.id}.{timestamp}.".encode() + body, "sha256")
             headers["webhook-signature"] = f"v1,{base64.b64encode(signature).decode()}"
         await self._endpoint.post(body, headers)
+
+    def _to_json(self, event: Event) -> dict[str, Any]:
+        return event.to_json() | {"link": link_to(event, self.settings.public_url)}
 
     def _batch(self, events: list[dict[str, Any]]) -> Delivery:
         identity = " ".join([self.settings.namespace, self.name, *(event["id"] for event in events)])
