@@ -18,9 +18,15 @@ help:
 run: $(VENV)/.run redis
 ifneq ($(URLS),$(EXAMPLE))
 	@# A list of your own takes the example's place.
-	@"$(BIN)/urlpulse" source remove $(notdir $(EXAMPLE)) >/dev/null 2>&1 || true
+	@"$(BIN)/urlpulse" $(ARGS) source remove $(notdir $(EXAMPLE)) >/dev/null 2>&1 || true
 endif
-	@echo 'Ctrl-C stops it. In another terminal, try: $(VENV)/bin/urlpulse list'
+	@# The hint must name the same store. A Redis URL may hold a password.
+	@set -- $(ARGS); store=; while [ $$# -gt 0 ]; do case $$1 in \
+		--data-dir | --namespace) store="$$store $$1 '$$2'" ;; \
+		--data-dir=* | --namespace=*) store="$$store $${1%%=*} '$${1#*=}'" ;; \
+		--redis-url | --redis-url=*) store="$$store --redis-url THE_SAME_URL" ;; \
+		esac; shift; done; \
+	echo "Ctrl-C stops it. In another terminal, try: $(VENV)/bin/urlpulse list$$store"
 	@exec "$(BIN)/urlpulse" --source "$(URLS)" $(ARGS)
 
 # The slow tests stand side by side, and without worksteal one process would be dealt them all.

@@ -93,6 +93,34 @@ def test_make_run_follows_a_list_and_shows_the_dashboards_address(tmp_path, plai
     assert not (tmp_path / "data/redis/redis.sock").exists()
 
 
+@pytest.mark.parametrize(
+    ("args", "hint"),
+    [
+        ("--data-dir={folder} --listen 127.0.0.1:0", "list --data-dir '{folder}'"),
+        ("--data-dir '{folder}/a b' --namespace n", "list --data-dir '{folder}/a b' --namespace 'n'"),
+        ("--token hush --redis-url redis://:hush@127.0.0.1:1", "list --redis-url THE_SAME_URL"),
+    ],
+)
+def test_make_run_keeps_to_the_store_that_its_arguments_name(tmp_path, plain_environment, args, hint):
+    args, program = args.format(folder=tmp_path), tmp_path / "bin/urlpulse"
+    program.parent.mkdir()
+    program.write_text(f'#!/bin/sh\necho "$*" >> "{tmp_path}/calls"\n')
+    program.chmod(0o755)
+    command = [
+        "make",
+        "-s",
+        "run",
+        f"VENV={tmp_path}",
+        f"--old-file={tmp_path}/.run",
+        "URLS=a",
+        f"ARGS={args}",
+    ]
+    said = subprocess.check_output(command, cwd=ROOT, env=plain_environment, text=True)
+    assert said.strip().endswith(hint.format(folder=tmp_path)) and "hush" not in said
+    calls = (tmp_path / "calls").read_text().splitlines()
+    assert [args.replace("'", "") in call for call in calls] == [True, True]
+
+
 def test_a_missing_redis_is_announced_and_installed_only_once(tmp_path):
     scripts = {"id": "echo 0", "apt-get": f'echo "$*" >> "{tmp_path}/asked"'}
     for name, line in scripts.items():
