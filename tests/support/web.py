@@ -60,6 +60,12 @@ class Client(NamedTuple):
         return await self("GET", path, status, headers=HTML)
 
 
+async def log_in(client, token):
+    """The header that the browser then sends."""
+    answer = await client("POST", "/login", 303, data={"token": token})
+    return {"Cookie": answer.headers["Set-Cookie"].partition(";")[0]}
+
+
 def start_web(urlpulse, *args, roles="web"):
     """The real program, with its dashboard's `address`."""
     service = urlpulse.start("--role", roles, "--listen", "127.0.0.1:0", *args)

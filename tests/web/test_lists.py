@@ -60,3 +60,30 @@ async def test_every_face_takes_blackbox_modules(client, urlpulse, tmp_path):
     assert change["unchanged"] == 1
     refused = urlpulse.run("import", "-", "--blackbox", "gone.yml", input=targets, status=2)
     assert "the blackbox file gone.yml cannot be read" in refused.stderr
+
+
+async def test_the_pages_defaults_leave_monitors_that_exist_alone_unless_asked(client):
+    async def stored():
+        return [(each["tags"], each["interval"]) for each in (await client.api("GET", "/monitors"))["items"]]
+
+    await client.api("POST", "/import?tag=own&interval=5m", lines("a", "b"))
+    text = f"url,interval\n{lines('a')}{lines('b').strip()},10m\n{lines('c')}".encode()
+    typed = {"tags": "new", "interval": "10 min"}
+    preview = await client("POST", "/import", data=upload(text, step="preview", **typed))
+    assert "replaces options of 1 monitor" in preview.words
+    await client("POST", "/import", data=upload(text, **typed))
+    assert await stored() == [(["own"], 300), (["own"], 600), (["new"], 600)]
+    await client("POST", "/import", data=upload(text, replace="yes", **typed))
+    assert await stored() == [(["new"], 600)] * 3
+
+
+async def test_the_page_takes_any_option_strictness_and_blackbox_modules(client):
+    text = f"{lines('a')}ftp://127.0.0.1/\n".encode()
+    assert "1 bad row" in (await client("POST", "/import", 400, data=upload(text, strict="yes"))).words
+    assert "Timeout: 'x'" in (await client("POST", "/import", 400, data=upload(text, timeout="x"))).words
+    await client("POST", "/import", data=upload(text, expect_text="a\r\nb", insecure="yes"))
+    form = upload(b"- targets: [127.0.0.1]\n")
+    form.add_field("blackbox", b"modules: {http_2xx: {prober: icmp}}\n", filename="modules.yml")
+    await client("POST", "/import", data=form)
+    web, ping = sorted((await client.api("GET", "/monitors"))["items"], key=lambda each: each["url"])
+    assert (web["expect_text"], web["insecure"], ping["url"]) == (["a", "b"], True, "icmp://127.0.0.1")

@@ -34,6 +34,7 @@ class Entry(NamedTuple):
     exported: dict[str, Any] | None = None  # from an export: its definition and history
     by_url: bool = False  # its id is its URL's, which may stand for another in the store
     unset: Sequence[str] = ()  # as `Row.unset`
+    defaulted: Sequence[str] = ()  # the options that it has only from `Reading.defaults`
 
 
 @dataclass(slots=True)
@@ -141,10 +142,12 @@ def _entry(row: Row, reading: Reading, defaults: ListDefaults, notes: Notes) -> 
     for name, value in options.items():
         if name in _SECRETS and value and _is_masked(value, _SECRETS[name]):
             raise BadInput("has its secrets masked, as `list` and the API show them; use `export`")
+    named = set(options) if reading.defaults else ()
     if defaults.options or None in options.values():
         options = defaults.under(options, row.where)
     if row.column_tags:
         options |= _parse({"tags": list({*options.get("tags", ()), *row.column_tags})}, reading.local)
+    defaulted = [n for n, value in reading.defaults.items() if n not in named and options.get(n) is value]
     try:
         check_together(options)
     except BadInput as error:  # it may name a host that a variable filled
@@ -159,7 +162,7 @@ def _entry(row: Row, reading: Reading, defaults: ListDefaults, notes: Notes) -> 
         except BadInput as error:
             notes.warn(row.where, f"a window was left out: {error}")
             notes.unread += 1
-    return Entry(entry_id, row.where, options, exported, by_url, row.unset)
+    return Entry(entry_id, row.where, options, exported, by_url, row.unset, defaulted)
 
 
 def _is_masked(value: Any, secret: Secret) -> bool:

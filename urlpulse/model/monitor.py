@@ -80,7 +80,7 @@ class Monitor:
         Option(
             types.duration(1, 30 * DAY),
             "time between checks",
-            Form(Section.MAIN, 4, "Check every", "Such as 30s, 5m or 1h"),
+            Form(Section.MAIN, 4, "Check every", "Such as 30s, 10 min or 1h"),
         ),
     ] = 60
     timeout: Annotated[

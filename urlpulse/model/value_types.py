@@ -225,6 +225,9 @@ def _headers(value: Any) -> dict[str, str]:
     headers: dict[str, str] = {}
     for name, text in map(_header, lines):
         name = next((known for known in headers if known.lower() == name.lower()), name)
+        if name in headers and MASK in (headers[name], text):
+            why = f"{name} is given twice, and {MASK} stands for its stored value; keep one of the lines"
+            raise BadInput(why, code="secret_needed")
         # To HTTP, a header that is repeated means the same as one that lists the values.
         separator = "; " if name.lower() == "cookie" else ", "
         headers[name] = _string(headers[name] + separator + text, 8192) if name in headers else text

@@ -5,7 +5,8 @@ from typing import Any
 
 from urlpulse.model.declaration import Secret
 from urlpulse.model.errors import BadInput
-from urlpulse.model.monitor import OPTIONS, VARIABLE_OPTIONS, Monitor, Options
+from urlpulse.model.kinds import is_known_kind
+from urlpulse.model.monitor import OPTIONS, VARIABLE_OPTIONS, Monitor, Options, texts_in
 from urlpulse.model.options import FILE_OPTIONS, not_an_option, parse_options
 from urlpulse.model.text import MASK, printable
 from urlpulse.model.url import mask_url, split_url
@@ -56,6 +57,24 @@ def unmasked(given: Mapping[str, Any], stored: Monitor | None, *, local: bool = 
     return options | kept
 
 
+def refuse_secrets_elsewhere(given: Mapping[str, Any], stored: Monitor, edited: Monitor) -> None:
+    """For trying an edit, which leaves no trace: a secret that was not typed goes only where it went."""
+    if not is_known_kind(stored.url) or _hosts(edited) == _hosts(stored):
+        return
+    seen = {**stored.to_json(), **given}
+    for name, option in OPTIONS.items():
+        # A proxy's password goes to the proxy alone, and `unmasked` holds it to that host.
+        texts = texts_in(seen[name]) if option.secret and name not in ("proxy", "push_token") else []
+        if any(mark in text for text in texts for mark in (MASK, *stored.variables)):
+            why = "the stored value is for another host, address or proxy; to try it, give the value itself"
+            raise BadInput.in_field(name, why, code=_SECRET_NEEDED)
+
+
+def _hosts(monitor: Monitor) -> list[str | None]:
+    urls = (monitor.url, monitor.proxy, monitor.oauth_url)
+    return [monitor.resolve, *(url and split_url(url).host for url in urls)]
+
+
 def _same(shown: Any, given: Any) -> bool:
     return bool(shown == given) and isinstance(shown, bool) == isinstance(given, bool)
 
@@ -64,12 +83,23 @@ def _with_secret(name: str, value: Any, stored: Any) -> Any:
     if OPTIONS[name].secret is Secret.LOGIN:
         return _with_password(name, value, stored)
     if OPTIONS[name].secret is Secret.WHOLE:
-        return _required(name, stored) if value == MASK else value
+        return _real(name, value, stored)
     real = {key.lower(): item for key, item in stored.items()}
-    return {
-        key: _required(name, real.get(key.lower()), f"{key}: ") if item == MASK else item
-        for key, item in value.items()
-    }
+    return {key: _real(name, item, real.get(key.lower()), f"{key}: ") for key, item in value.items()}
+
+
+def _real(name: str, value: str, stored: str | None, part: str = "") -> str:
+    if value.strip() == MASK:
+        return _required(name, stored, part)
+    _refuse_beside_mask(name, value, stored, part)
+    return value
+
+
+def _refuse_beside_mask(name: str, value: str, stored: str | None, part: str = "") -> None:
+    """Someone has typed before or after a mask, which would be sent in the secret's place."""
+    if stored and value != stored and MASK in (value.strip()[: len(MASK)], value.strip()[-len(MASK) :]):
+        why = f"{part}{MASK} keeps the stored value only when it stands alone; give the whole new value"
+        raise BadInput.in_field(name, why, code=_SECRET_NEEDED)
 
 
 def _required(name: str, secret: str | None, part: str = "") -> str:
@@ -81,9 +111,12 @@ def _required(name: str, secret: str | None, part: str = "") -> str:
 
 def _with_password(name: str, url: str, stored: str | None) -> str:
     parts = split_url(url)
-    if not parts.login or parts.login.rpartition(":")[2] != MASK:
+    if not parts.login:
         return url
-    old = split_url(stored) if stored else None
+    old = split_url(stored) if stored and is_known_kind(stored) else None
+    if (typed := parts.login.rpartition(":")[2]) != MASK:
+        _refuse_beside_mask(name, typed, old and old.login and old.login.rpartition(":")[2])
+        return url
     old_login = _required(name, old.login if old else None)
     if old and old.host != parts.host:
         why = "the stored password is for another host; give the password itself"

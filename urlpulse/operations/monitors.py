@@ -22,10 +22,14 @@ from urlpulse.store.store import Store
 Given = Mapping[str, Any]
 
 
-async def add(store: Store, wanted: Sequence[Given], *, local: bool = False) -> list[Outcome]:
-    """Add by hand. For a monitor that exists, only the options given change."""
+async def add(
+    store: Store, wanted: Sequence[Given], *, local: bool = False, only_new: bool = False
+) -> list[Outcome]:
+    """Add by hand. For a monitor that exists, only the options given change, or `only_new` refuses it."""
 
     def adding(new_id: str, given: Given, old: Definition | None) -> Definition:
+        if old and only_new:
+            raise BadInput(f"there is a monitor with the id '{new_id}' already", field="id")
         options = unmasked(given, old.monitor(new_id) if old else None, local=local)
         return _checked((old or Definition()).added(options))
 

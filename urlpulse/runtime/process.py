@@ -153,6 +153,12 @@ class Process(BaseProcess):
         """Also while some shards are away, since it works on the others."""
         return not self.redis_trouble or bool(self.store.away)
 
+    def opened_store(self) -> Store:
+        """For work that cannot wait until the shard count is known."""
+        if not self.opened.is_set():
+            raise StoreUnavailable(self.redis_trouble or "Redis has not answered yet")
+        return self.store
+
     async def open_store(self) -> None:
         async def create() -> None:
             await self.store.open(create=True)

@@ -1,7 +1,8 @@
 """`import`: add and update, as if by hand."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 from urlpulse.lists.entries import Entry
@@ -34,21 +35,34 @@ async def import_list(
     *,
     dry_run: bool = False,
     strict: bool = False,
+    defaults_for_new: bool = False,
     progress: Progress = no_progress,
 ) -> ListChange:
-    """Never removes. Each monitor changes atomically, so an interrupted import is completed by another."""
+    """Never removes. Each monitor changes atomically, so an interrupted import is completed by another.
+
+    With `defaults_for_new`, a monitor that exists takes only what the list itself says.
+    """
     with await load(request, settings, progress) as listing:
+        change_for = partial(_change_for, defaults_for_new=defaults_for_new)
         if strict:
             refuse_skipped(listing.notes)
-            trial = await _Import(store, listing, True, progress).run()
+            trial = await _Import(store, listing, change_for, True, progress).run()
             refuse_skipped(trial.notes)
             if dry_run:
                 return trial
-        return await _Import(store, listing, dry_run, progress).run()
+        return await _Import(store, listing, change_for, dry_run, progress).run()
 
 
 class _Import:
-    def __init__(self, store: Store, listing: Listing, dry_run: bool, progress: Progress) -> None:
+    def __init__(
+        self,
+        store: Store,
+        listing: Listing,
+        change_for: Callable[[Entry], monitors.Change],
+        dry_run: bool,
+        progress: Progress,
+    ) -> None:
+        self._change_for = change_for
         self._store, self._listing, self._progress = store, listing, progress
         self._change = ListChange(deepcopy(listing.notes), dry_run)
         self._registered: set[str] = set()
@@ -57,7 +71,7 @@ class _Import:
 
     async def run(self) -> ListChange:
         meant = await identity.meant_ids(self._store, self._listing.ids)
-        await check_parents(self._store, self._listing, meant, _change_for, {}, self._change.notes)
+        await check_parents(self._store, self._listing, meant, self._change_for, {}, self._change.notes)
         await import_windows(self._store, self._listing, self._change)
         await restore_windows(self._store, self._listing, self._change)
         await two_at_a_time(self._listing.batches(meant), self._apply)
@@ -76,7 +90,7 @@ class _Import:
             if options is None:
                 continue
             written = exported and exported.get("definition")
-            changes[monitor_id] = unless_contradictory(_change_for(entry), where, conflicts)
+            changes[monitor_id] = unless_contradictory(self._change_for(entry), where, conflicts)
             if written and not change.dry_run:
                 await self._register(Definition(**written).sources)
             if exported and "history" in exported:
@@ -105,9 +119,16 @@ class _Import:
             self._registered.add(name)
 
 
-def _change_for(entry: Entry) -> monitors.Change:
+def _change_for(entry: Entry, defaults_for_new: bool) -> monitors.Change:
     written, options = entry.exported and entry.exported.get("definition"), entry.options or {}
-    return _restoring(written, options) if written else _adding(options, entry.unset)
+
+    def change(given: Options) -> monitors.Change:
+        return _restoring(written, given) if written else _adding(given, entry.unset)
+
+    if not (defaults_for_new and entry.defaulted):
+        return change(options)
+    own = {name: value for name, value in options.items() if name not in entry.defaulted}
+    return lambda old: change(own if old else options)(old)
 
 
 def _adding(options: Options, unset: Sequence[str]) -> monitors.Change:

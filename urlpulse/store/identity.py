@@ -37,7 +37,7 @@ async def meant_ids(store: Store, wanted: Wanted, source: str = BY_HAND) -> dict
         free.difference_update(each for each in batch if each not in choices)
     meant = {}
     for url_id, some in choices.items():
-        meant[url_id] = next((each for each in some if each in free), None) or await _unused_id(store, url_id)
+        meant[url_id] = next((each for each in some if each in free), None) or await unused_id(store, url_id)
         free.discard(meant[url_id])
     return meant
 
@@ -77,7 +77,7 @@ def _rank(url_id: str, monitor_id: str, definition: Definition, source: str) -> 
     return 3 if is_own else 4 if "url" in definition.edits else 0
 
 
-async def _unused_id(store: Store, url_id: str) -> str:
+async def unused_id(store: Store, url_id: str) -> str:
     unused, numbers = url_id, count(2)
     while await views.exists(store, unused):
         unused = f"{url_id}-{next(numbers)}"

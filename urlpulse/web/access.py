@@ -2,23 +2,33 @@
 
 import hashlib
 import hmac
+import math
 import re
 import time
 from enum import IntEnum
+from secrets import token_hex
 
 from aiohttp import web
 
 from urlpulse.model.errors import BadInput
-from urlpulse.model.text import printable
+from urlpulse.model.text import counted, printable
 from urlpulse.model.times import DAY
 from urlpulse.model.url import split_url
+from urlpulse.operations.logins import Login
 from urlpulse.settings import Settings, is_loopback
+from urlpulse.web.guesses import Guesses, Latest
 from urlpulse.web.problems import Problem
 
 COOKIE = "urlpulse-login"
 LOGIN_LASTS = 30 * DAY
 SHORTEST_GOOD_TOKEN = 16
+UNGUESSABLE_TOKEN = 32  # characters
 READING_METHODS = ("GET", "HEAD")
+
+# Those of release 1.0 lack the random part.
+_COOKIE_VALUE = re.compile(
+    r"(?P<signed>(?P<ends>[0-9]{1,12})(?:-[0-9a-f]{32})?)\.(?P<signature>[0-9a-f]{64})"
+)
 
 
 class Right(IntEnum):
@@ -35,6 +45,8 @@ class Access:
         public = split_url(settings.public_url) if settings.public_url else None
         self.public_host = public.host if public else None
         self._public_origin = f"{public.scheme}://{public.authority}" if public else None
+        self._guesses = Guesses()
+        self._wrong, self._right_cookies = Latest[bytes, None](), Latest[bytes, Right]()  # by digest
 
         host = settings.listen[0]
         self._is_local = is_loopback(host)
@@ -72,31 +84,60 @@ class Access:
             why = "this request came from another site; behind a proxy, set --public-url"
             raise Problem(403, why, code="foreign_origin")
 
-    def right_of(self, request: web.Request) -> Right:
+    def identify(self, request: web.Request) -> tuple[Right, Login | None]:
+        """With the login, if the right comes from a cookie. Only the store knows if that was logged out."""
         if not self.tokens:
-            return Right.WRITE
+            return Right.WRITE, None
         # A proxy in front may use Authorization for a login of its own.
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() == "bearer":
-            return self.right_of_token(token)
-        ends, _, signature = request.cookies.get(COOKIE, "").partition(".")
-        if not re.fullmatch("[0-9]{1,12}", ends) or int(ends) < time.time():
-            return Right.NONE
-        return _matching(_bytes(signature), {right: self._sign(right, ends) for right in self.tokens})
+            return self.right_of_token(request, token), None
+        cookie = _COOKIE_VALUE.fullmatch(request.cookies.get(COOKIE, ""))
+        if not cookie or int(cookie["ends"]) < time.time():
+            return Right.NONE, None
+        # A cookie can be signed with a guess. One that was right before is none, so its user never waits.
+        digest = hashlib.sha256(cookie[0].encode()).digest()
+        right = self._right_cookies.get(digest) or self._judge(
+            request, cookie["signature"].encode(), {r: self._sign(r, cookie["signed"]) for r in self.tokens}
+        )
+        if not right:
+            return right, None
+        self._right_cookies.note(digest, right)
+        return right, Login(right.name.lower(), digest.hex()[:32], int(cookie["ends"]))
 
-    def right_of_token(self, token: str) -> Right:
-        return _matching(_bytes(token.strip()), self.tokens)
+    def right_of_token(self, request: web.Request, token: str) -> Right:
+        return self._judge(request, _bytes(token.strip()), self.tokens)
 
     def login_cookie(self, request: web.Request, right: Right) -> str:
         """Signed with the token, so that every web process accepts it and a new token ends it."""
-        ends = str(int(time.time() + LOGIN_LASTS))
-        return _cookie(request, f"{ends}.{self._sign(right, ends).decode()}", LOGIN_LASTS)
+        signed = f"{int(time.time() + LOGIN_LASTS)}-{token_hex(16)}"
+        value = f"{signed}.{self._sign(right, signed).decode()}"
+        self._right_cookies.note(hashlib.sha256(value.encode()).digest(), right)
+        return _cookie(request, value, LOGIN_LASTS)
 
     def logout_cookie(self, request: web.Request) -> str:
         return _cookie(request, "", 0)
 
-    def _sign(self, right: Right, ends: str) -> bytes:
-        return hmac.new(self.tokens[right], f"login until {ends}".encode(), "sha256").hexdigest().encode()
+    def _judge(self, request: web.Request, given: bytes, secrets: dict[Right, bytes]) -> Right:
+        """While an address must wait, a right token gets the answer of a wrong one, or waiting would hide
+        nothing. One that is too long to guess need not be hidden."""
+        right = _matching(given, secrets)
+        if right and len(self.tokens[right]) >= UNGUESSABLE_TOKEN:
+            return right
+        # A program that keeps sending an old token learns nothing, and must not slow its neighbours.
+        guess = hashlib.sha256(repr((given, secrets)).encode()).digest()
+        if guess in self._wrong:
+            return Right.NONE
+        if wait := math.ceil(self._guesses.wait_for(request.remote)):
+            why = f"too many wrong tokens have come from this address; try again in {counted(wait, 'second')}"
+            raise Problem(429, why, {"Retry-After": str(wait)}, code="too_many_guesses")
+        if not right:
+            self._wrong.note(guess, None)
+            self._guesses.count(request.remote)
+        return right
+
+    def _sign(self, right: Right, signed: str) -> bytes:
+        return hmac.new(self.tokens[right], f"login until {signed}".encode(), "sha256").hexdigest().encode()
 
 
 def _matching(given: bytes, secrets: dict[Right, bytes]) -> Right:

@@ -7,14 +7,18 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from urlpulse.joining.admission import Admission
+from urlpulse.model.errors import URLPulseError
 from urlpulse.model.url import split_url
+from urlpulse.operations.drafts import Trials
+from urlpulse.operations.logins import Logouts
 from urlpulse.runtime.health import health_routes
 from urlpulse.runtime.process import Process
 from urlpulse.web import api, assets, joining, metrics, pages, public, push
 from urlpulse.web.access import READING_METHODS, Access, Right
 from urlpulse.web.bodies import UPLOADS
-from urlpulse.web.context import ACCESS, PATH, PROCESS, RIGHT
-from urlpulse.web.pages import login
+from urlpulse.web.context import ACCESS, LOGIN, LOGOUTS, PATH, PROCESS, RIGHT, page_of, require_writing
+from urlpulse.web.kept_forms import KeptForm
+from urlpulse.web.pages import login, monitor_form
 from urlpulse.web.problems import Problem
 from urlpulse.web.rendering import redirect, render
 
@@ -27,6 +31,7 @@ HEADERS = {
     "Server": "URLPulse",
 }
 _FOR_PROGRAMS = ("/api/", "/openapi.json", "/metrics")
+_GUARDED = web.RequestKey("guarded", bool)  # it needs a login, and no other site sent it
 
 
 def build_application(process: Process) -> web.Application:
@@ -43,6 +48,8 @@ def build_application(process: Process) -> web.Application:
     application[UPLOADS], application[public.RECENT_PAGES] = set(), public.RecentPages()
     application[joining.ADMISSION] = Admission(process)
     application[push.RECEIVER] = push.Receiver(process)
+    application[LOGOUTS], application[monitor_form.TRIALS] = Logouts(process), Trials(process.settings)
+    application.on_cleanup.append(_close)
     application.on_response_prepare.append(_add_headers)
     application.add_routes(routes)
     if prefix:  # some proxies pass the sub-path on, and some strip it
@@ -71,12 +78,12 @@ class _Gate:
             path = path.removeprefix(prefix)
         request[PATH], request[RIGHT] = path, Right.NONE
         try:
-            self._check(request)
+            await self._check(request)
             return await handler(request)
         except Exception as error:
             return await _explain(request, Problem.of(error))
 
-    def _check(self, request: web.Request) -> None:
+    async def _check(self, request: web.Request) -> None:
         access, handler = request.app[ACCESS], request.match_info.handler
         if handler in self._for_anyone:
             if not access.tokens:  # with one, a proxy may publish these under a name of their own
@@ -84,13 +91,29 @@ class _Gate:
             return
         access.check_host(request)
         access.check_origin(request)
-        request[RIGHT] = right = access.right_of(request)
         if handler in self._logging_in or request.match_info.http_exception:
+            try:
+                await _identify(request)
+            except (Problem, URLPulseError):  # logging in and out must work without Redis
+                request[RIGHT] = Right.NONE
+                if handler is login.log_out and LOGIN not in request:
+                    raise  # its cookie was not looked at, and would go on working
             return
-        if right == Right.NONE:
+        request[_GUARDED] = True
+        await _identify(request)
+        if request[RIGHT] == Right.NONE:
             raise Problem(401, "send a valid token as Authorization: Bearer", {"WWW-Authenticate": "Bearer"})
-        if right == Right.READ and request.method not in READING_METHODS:
-            raise Problem(403, "this token can only read", code="read_only_token")
+        if request.method not in READING_METHODS:
+            require_writing(request)
+
+
+async def _identify(request: web.Request) -> None:
+    """If Redis cannot say whether the login has ended, the right serves only to show why."""
+    request[RIGHT], found = request.app[ACCESS].identify(request)
+    if found:
+        request[LOGIN] = found
+        if await request.app[LOGOUTS].has_ended(found, reading=request.method in READING_METHODS):
+            request[RIGHT] = Right.NONE
 
 
 def _handlers(routes: Iterable[web.RouteDef]) -> set[object]:
@@ -98,19 +121,27 @@ def _handlers(routes: Iterable[web.RouteDef]) -> set[object]:
 
 
 async def _explain(request: web.Request, problem: Problem) -> web.StreamResponse:
-    path = request[PATH]
     if problem.status >= 500 and request[RIGHT] == Right.NONE:  # the cause names our own machines
         problem = Problem(problem.status, "the status cannot be read at the moment", problem.headers)
-    if path.startswith(_FOR_PROGRAMS) or "text/html" not in request.headers.get("Accept", ""):
+    if request[PATH].startswith(_FOR_PROGRAMS) or "text/html" not in request.headers.get("Accept", ""):
         return problem.to_response()
+    reading, page = request.method in READING_METHODS, page_of(request)
+    may_pass = problem.status in (401, 429) or problem.status >= 500
+    kept = await KeptForm.of(request) if may_pass and request.get(_GUARDED) else None
+    if problem.status == 401 and reading:
+        return redirect(request, f"login?{urlencode({'next': page})}" if page else "login")
     if problem.status == 401:
-        wanted = request.rel_url.with_path(path, encoded=True, keep_query=True).raw_path_qs[1:]
-        returns = wanted and request.method in READING_METHODS
-        return redirect(request, f"login?{urlencode({'next': wanted})}" if returns else "login")
-    reading = request.method in READING_METHODS
-    response = await render(request, "problem.html", status=problem.status, problem=problem, reading=reading)
+        ended = Problem(401, "your login has ended, so nothing was changed", problem.headers)
+        return await login.ask(request, ended, kept=kept)
+    response = await render(
+        request, "problem.html", status=problem.status, problem=problem, reading=reading, kept=kept
+    )
     response.headers.update(problem.headers)
     return response
+
+
+async def _close(application: web.Application) -> None:
+    application[LOGOUTS].close()
 
 
 async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:

@@ -1,30 +1,50 @@
 """What a handler may ask of its request."""
 
+import re
+
 from aiohttp import web
 
-from urlpulse.model.errors import StoreUnavailable
+from urlpulse.operations.logins import Login, Logouts
 from urlpulse.operations.selection import Selection
 from urlpulse.runtime.process import Process
 from urlpulse.store.store import Store
 from urlpulse.web.access import Access, Right
+from urlpulse.web.problems import Problem
 
 PROCESS = web.AppKey("process", Process)
 ACCESS = web.AppKey("access", Access)
+LOGOUTS = web.AppKey("logouts", Logouts)
 
 RIGHT = web.RequestKey("right", Right)
+LOGIN = web.RequestKey("login", Login)  # only if the right comes from a cookie
 PATH = web.RequestKey("path", str)  # still percent-encoded, and without the sub-path of --public-url
+
+_OWN_PAGE = re.compile(r"(?:[a-z][a-z-]*(?:/(?!\.|%2[eE])[\w.~%@:+,=-]+)*)?(?:\?[!-~]*)?", re.ASCII)
 
 
 def store_of(request: web.Request) -> Store:
-    process = request.app[PROCESS]
-    if not process.opened.is_set():
-        raise StoreUnavailable(process.redis_trouble or "Redis has not answered yet")
-    return process.store
+    return request.app[PROCESS].opened_store()
+
+
+def require_writing(request: web.Request) -> None:
+    """Every change passes this. A page that is only a form calls it too."""
+    if request[RIGHT] < Right.WRITE:
+        raise Problem(403, "this token can only read", code="read_only_token")
 
 
 def named_in(request: web.Request) -> Selection:
     """The monitor whose id is in the path."""
     return Selection(ids=[request.match_info["id"]])
+
+
+def page_of(request: web.Request) -> str:
+    """The path and query that were asked for, from the dashboard's root."""
+    return request.rel_url.with_path(request[PATH], encoded=True, keep_query=True).raw_path_qs[1:]
+
+
+def is_own_page(page: str) -> bool:
+    """Whether it stays below the dashboard's root."""
+    return _OWN_PAGE.fullmatch(page) is not None
 
 
 def root_of(request: web.Request) -> str:

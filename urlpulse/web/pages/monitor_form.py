@@ -1,92 +1,72 @@
-"""The form that adds or edits a monitor."""
-
-from typing import Any
+"""The form that adds, edits or tries a monitor."""
 
 from aiohttp import web
 
-from urlpulse.model.declaration import Face, Section
-from urlpulse.model.errors import BadInput, StoreUnavailable, URLPulseError
-from urlpulse.model.monitor import Monitor
-from urlpulse.model.options import options_in
-from urlpulse.model.text import printable
+from urlpulse.model.errors import URLPulseError
+from urlpulse.model.result import Result
 from urlpulse.model.view import MonitorView
-from urlpulse.operations import listing, monitors
-from urlpulse.web import wording
+from urlpulse.operations import drafts, listing, monitors
+from urlpulse.web import option_fields
 from urlpulse.web.bodies import read_form
-from urlpulse.web.context import named_in, store_of
+from urlpulse.web.context import named_in, require_writing, store_of
+from urlpulse.web.option_fields import changed_in
 from urlpulse.web.problems import Problem
 from urlpulse.web.rendering import redirect, render
 
-_FIELDS = {option.name: option for option in sorted(options_in(Face.FORM), key=lambda each: each.position)}
-SECTIONS = {
-    section.value: fields
-    for section in Section
-    if (fields := [field for field in _FIELDS.values() if field.section is section])
-}
-
-
-def _texts(monitor: Monitor) -> dict[str, str]:
-    shown = monitor.to_json()
-    return {name: wording.option(shown[name], name) for name in _FIELDS}
-
-
-_USUAL = _texts(Monitor("", ""))
+TRIALS = web.AppKey("trials", drafts.Trials)
+SECTIONS = option_fields.sections()
 
 
 async def show_new(request: web.Request) -> web.Response:
-    return await _form(request, None, {"url": request.query.get("url", "")})
+    require_writing(request)
+    return await _form(request, {"url": request.query.get("url", "")})
 
 
 async def add(request: web.Request) -> web.Response:
     form = await read_form(request)
+    given = changed_in(form) | {"id": form.get("id", "").strip() or None}
     try:
-        (outcome,) = await monitors.add(store_of(request), [_changed(form)])
-    except (BadInput, StoreUnavailable) as error:
-        return await _form(request, None, form, error)
-    done = "exists" if outcome.kind == "unchanged" else outcome.kind
-    return redirect(request, f"monitors/{outcome.id}?done={done}")
+        if "try" in form:
+            return await _form(
+                request, form, tried=await request.app[TRIALS].run(drafts.written(given, None))
+            )
+        # The answer counts only for the URL that was asked about.
+        as_another = form.get("another") == form.get("url")
+        monitor_id, is_new = await drafts.add(store_of(request), given, as_another=as_another)
+    except URLPulseError as error:
+        return await _form(request, form, error=error)
+    return redirect(request, f"monitors/{monitor_id}?done={'added' if is_new else 'exists'}")
 
 
 async def show_existing(request: web.Request) -> web.Response:
+    require_writing(request)
     view, _ = await listing.show(store_of(request), named_in(request))
-    texts = {name: "" if text == _USUAL[name] else text for name, text in _texts(view.monitor).items()}
-    return await _form(request, view, texts | {f"was.{name}": text for name, text in texts.items()})
+    return await _form(request, option_fields.filled_with(view), view)
 
 
 async def edit(request: web.Request) -> web.Response:
-    form = await read_form(request)
+    form, view = await read_form(request), None
     try:
-        (outcome,) = await monitors.edit(
-            store_of(request), named_in(request), _changed(form), only_differences=True
-        )
-    except (BadInput, StoreUnavailable) as error:
-        return await _form(request, None, form, error)
+        store, selection = store_of(request), named_in(request)
+        view, _ = await listing.show(store, selection)
+        given = changed_in(form, view.monitor)
+        if "try" in form:
+            return await _form(
+                request, form, view, await request.app[TRIALS].run(drafts.written(given, view))
+            )
+        (outcome,) = await monitors.edit(store, selection, given, only_differences=True)
+    except URLPulseError as error:
+        return await _form(request, form, view, error=error)
     return redirect(request, f"monitors/{outcome.id}?done={outcome.kind}")
 
 
-def _changed(form: dict[str, str]) -> dict[str, Any]:
-    """Only what was typed, so that a change made elsewhere while the form was open is not undone."""
-    given: dict[str, Any] = {}
-    for name, field in _FIELDS.items():
-        text = form.get(name, "")
-        if text == form.get(f"was.{name}", ""):
-            continue
-        if not text.strip():
-            given[name] = None
-        elif field.type.control == "lines":
-            given[name] = [line for line in text.split("\n") if line.strip()]
-        else:
-            given[name] = text
-    return given
-
-
 async def _form(
-    request: web.Request, view: MonitorView | None, form: dict[str, str], error: URLPulseError | None = None
+    request: web.Request,
+    form: dict[str, str],
+    view: MonitorView | None = None,
+    tried: Result | None = None,
+    error: URLPulseError | None = None,
 ) -> web.Response:
-    faulty = _FIELDS.get(error.field or "") if error else None
-    message = error and printable(str(error))
-    if faulty and isinstance(error, BadInput) and error.why:
-        message = f"{faulty.label}: {printable(error.why)}"
     return await render(
         request,
         "monitor_form.html",
@@ -94,10 +74,15 @@ async def _form(
         monitor_id=request.match_info.get("id"),
         sources=view.definition.sources if view else [],
         sections=SECTIONS,
-        usual={**_USUAL, "url": "https://example.com/health"},
+        usual={**option_fields.USUAL, "url": "https://example.com/health"},
+        kinds_of=option_fields.KINDS_OF,
         form=form,
-        error=message,
-        faulty=faulty and faulty.name,
+        may_try=request.app[TRIALS].are_possible,
+        tried=tried,
+        others=error.others if isinstance(error, drafts.AlreadyMonitored) else [],
+        error=error and option_fields.explain(error),
+        is_kept=error is not None and Problem.of(error).status == 503,
+        faulty=error and error.field,
     )
 
 

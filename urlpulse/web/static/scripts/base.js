@@ -89,10 +89,12 @@ async function refresh() {
     page = null;
   }
   if (attempt !== latest) return;
-  if (page && response.redirected) return location.reload(); // the login has ended
+  if (page && response.redirected && !hasTyping) return location.reload(); // the login has ended
   const main = page?.getElementById("main");
   if (!main) {
     sayOutdated("URLPulse does not answer.");
+  } else if (response.redirected) {
+    sayOutdated("Your login has ended. Send what you have entered, and it is kept while you log in.");
   } else if (response.status >= 500 && !byId("problem")) {
     sayOutdated(`${main.querySelector("h1").textContent}. ${main.querySelector("p").textContent}`);
   } else {

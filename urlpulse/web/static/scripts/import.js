@@ -9,9 +9,16 @@ async function submitList(form, button) {
   try {
     const response = await fetch(form.action, { method: "POST", body, headers: { Accept: "text/html" } });
     const page = parse(await response.text());
-    const answer = page.getElementById("outcome") || page.getElementById("problem");
+    const answer = page.getElementById("outcome");
+    const problem = page.querySelector("#problem p")?.textContent ?? `The list was refused (${response.status}).`;
     if (answer) outcome.replaceChildren(...answer.childNodes);
-    else say(response.redirected ? "Log in again, in another tab." : `The list was refused (${response.status}).`);
+    else if (response.status !== 401) say(`${problem} What you entered is kept.`);
+    else {
+      const login = Object.assign(document.createElement("a"), { href: "login", target: "_blank" });
+      login.textContent = "Log in again in a new tab";
+      say("Your login has ended, so nothing was changed. What you entered is kept. ");
+      outcome.firstChild.append(login, ", then press Preview.");
+    }
   } catch {
     say("URLPulse does not answer, or the file has changed since it was chosen.");
   }

@@ -1,0 +1,57 @@
+"""Slowing those who guess at a token.
+
+Nothing here waits, so guesses that come at once are counted one by one like any others.
+"""
+
+import ipaddress
+import logging
+import math
+import time
+from collections import OrderedDict
+from typing import Generic, TypeVar
+
+FREE_GUESSES = 10
+SECONDS_PER_GUESS = 3.0
+MOST_REMEMBERED = 10_000
+_WARNING_INTERVAL = 600.0
+
+log = logging.getLogger(__name__)
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+class Latest(OrderedDict[Key, Value], Generic[Key, Value]):
+    """Forgets what was noted longest ago."""
+
+    def note(self, key: Key, value: Value) -> None:
+        self[key] = value
+        self.move_to_end(key)
+        if len(self) > MOST_REMEMBERED:
+            self.popitem(last=False)
+
+
+class Guesses:
+    def __init__(self) -> None:
+        self._forgiven_at = Latest[str, float]()  # when a sender has all its free guesses again
+        self._warned_at = -math.inf
+
+    def wait_for(self, address: str | None) -> float:
+        """Seconds until this address may guess again."""
+        owed = self._forgiven_at.get(_sender(address), -math.inf) - time.monotonic()
+        return max(owed - (FREE_GUESSES - 1) * SECONDS_PER_GUESS, 0)
+
+    def count(self, address: str | None) -> None:
+        sender, now = _sender(address), time.monotonic()
+        self._forgiven_at.note(sender, max(self._forgiven_at.get(sender, now), now) + SECONDS_PER_GUESS)
+        if self.wait_for(address) and now > self._warned_at + _WARNING_INTERVAL:
+            self._warned_at = now
+            log.warning("Many wrong tokens come from %s, which is now slowed", sender)
+
+
+def _sender(address: str | None) -> str:
+    """One machine can use any address of its IPv6 network."""
+    if not address or ":" not in address:
+        return address or ""
+    parsed = ipaddress.IPv6Address(address)
+    return str(parsed.ipv4_mapped or ipaddress.IPv6Network((int(parsed), 64), strict=False))
