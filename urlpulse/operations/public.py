@@ -1,70 +1,139 @@
-"""What anyone may know of the monitors that are tagged public: a name, a state and uptime."""
+"""What anyone may know: of the monitors that are tagged public, a name, a state, uptime and when they
+have maintenance; and what was written for a status page."""
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from urlpulse.model.errors import NotFound
+from urlpulse.model.errors import NotFound, URLPulseError
 from urlpulse.model.history import History
-from urlpulse.model.maintenance import Calendar
+from urlpulse.model.maintenance import Calendar, Span
+from urlpulse.model.status_page import DEFAULT, PUBLIC_TAG, Announcement, StatusPage
 from urlpulse.model.view import MonitorView
-from urlpulse.operations.listing import MAX_PAGE
-from urlpulse.operations.pacing import read_paced
-from urlpulse.store import index, maintenance, views
+from urlpulse.operations.pacing import paced, read_paced
+from urlpulse.store import index, maintenance, status_pages, views
 from urlpulse.store.store import Store
 
-TAG = "public"
 PAGE_SIZE = 25
-MOST_PAGES = MAX_PAGE // PAGE_SIZE
+MOST_SERVICES = 1000
+MOST_PAGES = MOST_SERVICES // PAGE_SIZE
+MOST_PLANNED = 10
 
 _SHOWN_STATES = {"stale": "unknown", "pending": "unknown"}
 
 
 class Service(NamedTuple):
+    id: str
     name: str
     state: str
-    history: History | None
-    overdue: bool = False
+    overdue: bool
+    group: int = 0  # its place among the page's groups
+    history: History | None = None
 
 
-class StatusPage(NamedTuple):
-    services: list[Service]
-    counts: dict[str, int]  # of all pages, by state
-    more: bool
+class Planned(NamedTuple):
+    start: float
+    end: float
+    names: list[str]  # of this page's services only
+
+
+class Board(NamedTuple):
+    """A status page at one moment, over all its numbered pages."""
+
+    page: StatusPage
+    services: list[Service]  # by group, then trouble first
+    counts: Counter[str]  # by state, and "overdue"
+    is_cut: bool  # the page has, or may have, more services than these
+    more_may_be_down: bool
+    planned: list[Planned]
     now: float
+
+    @property
+    def announcements(self) -> list[Announcement]:
+        return [each for each in self.page.announcements if each.at <= self.now]
 
 
 async def read_service(store: Store, monitor_id: str, *, history: bool) -> Service | None:
     for view in await views.read(store, [monitor_id], history=history):
-        if TAG in view.monitor.tags:
+        if PUBLIC_TAG in view.monitor.tags:
             return _service(view, await maintenance.read_calendar(store))
     return None
 
 
-async def read_page(store: Store, number: int) -> StatusPage:
-    counts = await index.count(store, TAG)
-    ids, more = await index.page(store, tag=TAG, limit=number * PAGE_SIZE, trouble_first=True)
-    calendar = await maintenance.read_calendar(store)
-    # Those that are down come first, and the heading must not count the ones in maintenance.
-    async for view in read_paced(store, ids[: counts["down"]] if calendar.windows else []):
-        counts["down"] -= view.state == "down" and _state(view, calendar) == "maintenance"
-    services = [
-        _service(view, calendar)
-        async for view in read_paced(store, ids[(number - 1) * PAGE_SIZE :], history=True)
-        if TAG in view.monitor.tags
+async def require_page(store: Store, address: str) -> None:
+    if address != DEFAULT and not await status_pages.exists(store, address):
+        raise no_such_page()
+
+
+async def read_page(store: Store, address: str) -> Board:
+    page = await status_pages.read(store, address)
+    if not page and address != DEFAULT:
+        raise no_such_page()
+    if page and page.damaged:
+        raise URLPulseError("the stored status page is damaged")
+    return await read_board(store, page or StatusPage())
+
+
+async def read_board(store: Store, page: StatusPage) -> Board:
+    tags = [group.tag for group in page.groups] or [PUBLIC_TAG]
+    ids, cut_at = await status_pages.published(store, tags, MOST_SERVICES)
+    calendar, now = await maintenance.read_calendar(store), await store.now()
+    services, tagged = list[Service](), dict[str, set[str]]()
+    async for view in read_paced(store, ids):
+        own = view.monitor.tags
+        group = next((place for place, tag in enumerate(tags) if tag in own), None)
+        if group is not None and PUBLIC_TAG in own:  # it may have been edited since the index was read
+            services.append(_service(view, calendar, group))
+            for tag in own:
+                tagged.setdefault(tag, set()).add(view.monitor.id)
+    services.sort(key=lambda service: service.group)
+
+    counts = Counter(service.state for service in services)
+    counts["overdue"] = sum(service.overdue for service in services)
+    counts["unknown"] += len(ids) - len(services)  # their records cannot be read
+    more_may_be_down = cut_at == "down"
+    if more_may_be_down and not page.groups and not calendar.windows:
+        counts["down"], more_may_be_down = (await index.count(store, PUBLIC_TAG))["down"], False
+    planned = await _planned(calendar, services, tagged, now) if page.show_maintenance else []
+    return Board(page, services, counts, bool(cut_at), more_may_be_down, planned, now)
+
+
+async def with_history(store: Store, services: Sequence[Service]) -> list[Service]:
+    found = read_paced(store, [service.id for service in services], history=True)
+    histories = {view.monitor.id: view.history async for view in found}
+    return [each._replace(history=histories[each.id]) for each in services if each.id in histories]
+
+
+def no_such_page() -> NotFound:
+    return NotFound("there is no such page", field="page")
+
+
+async def _planned(
+    calendar: Calendar, services: list[Service], tagged: dict[str, set[str]], now: float
+) -> list[Planned]:
+    """The next time of each window that touches the services. Windows with the same times read as one."""
+    shown = {service.id for service in services}
+    touched: dict[Span, set[str]] = {}
+    async for window in paced(calendar.windows):
+        ids = shown.intersection(window.monitors).union(*(tagged.get(tag, ()) for tag in window.tags))
+        if ids and (span := window.next_span(now)):
+            touched.setdefault(span, set()).update(ids)
+    return [
+        Planned(*span, sorted(service.name for service in services if service.id in touched[span]))
+        for span in sorted(touched)[:MOST_PLANNED]
     ]
-    if number > 1 and not services:
-        raise NotFound("there is no such page", field="page")
-    return StatusPage(services, counts, bool(more) and number < MOST_PAGES, await store.now())
 
 
-def _service(view: MonitorView, calendar: Calendar) -> Service:
+def _service(view: MonitorView, calendar: Calendar, group: int = 0) -> Service:
     state = _state(view, calendar)
-    return Service(_name(view), state, view.history, view.overdue_by > 0 and state in ("up", "down"))
+    overdue = view.overdue_by > 0 and state in ("up", "down")
+    return Service(view.monitor.id, _name(view), state, overdue, group, view.history)
 
 
 def _name(view: MonitorView) -> str:
     """Other tools' files often name a monitor for its URL."""
     name = view.monitor.name
-    return name if name and "://" not in name else view.monitor.id
+    return name if name and "://" not in name and name != view.monitor.url else view.monitor.id
 
 
 def _state(view: MonitorView, calendar: Calendar) -> str:

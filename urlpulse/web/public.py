@@ -1,29 +1,37 @@
-"""The status page and badges. They need no token, so they tell nothing but a name, a state and uptime."""
+"""Status pages and their feeds, as visitors get them. They need no token."""
 
 import asyncio
 import time
-from typing import Any, NamedTuple
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
 
 from aiohttp import web
 
-from urlpulse.model.errors import BadInput, NotFound, URLPulseError
+from urlpulse.model.errors import URLPulseError
+from urlpulse.model.status_page import ADDRESS, DEFAULT
+from urlpulse.model.text import counted
+from urlpulse.model.times import DAY
 from urlpulse.model.view import UPTIME_SPANS
 from urlpulse.operations import public
 from urlpulse.operations.pacing import paced
-from urlpulse.store.store import Store
-from urlpulse.web import charts
-from urlpulse.web.context import store_of
+from urlpulse.operations.public import PAGE_SIZE, Board
+from urlpulse.web import badges, charts, feed
+from urlpulse.web.context import PROCESS, root_of, store_of
 from urlpulse.web.rendering import render
-from urlpulse.web.wording import percent
 
 KEPT_FOR = 2.0  # a crowd that comes in an outage costs one reading in this time
+NEWS_FOR, MOST_NEWS = 7 * DAY, 3  # announcements above the services; the others are below them
 
-_GREEN, _AMBER, _RED, _BLUE, _GREY = "#15803d", "#b45309", "#c81e1e", "#1d4ed8", "#5b6472"
+_NUMBERS = {str(each): each for each in range(1, public.MOST_PAGES + 1)}
+_FEED = 0  # in place of a page's number
 
 
 class Row(NamedTuple):
     """All that the template gets of a monitor."""
 
+    group: int
     name: str
     state: str
     uptime: float | None
@@ -31,10 +39,52 @@ class Row(NamedTuple):
     overdue: bool
 
 
+@dataclass
+class _Reading:
+    board: Board | URLPulseError
+    at: float = field(default_factory=time.monotonic)
+    bodies: dict[int, bytes | URLPulseError] = field(default_factory=dict)
+
+    @property
+    def is_fresh(self) -> bool:
+        return time.monotonic() - self.at < KEPT_FOR
+
+
 class RecentPages:
+    """Works on one page at a time, so that visitors cannot crowd out the checks. Failures are kept too."""
+
     def __init__(self) -> None:
-        self.lock = asyncio.Lock()
-        self.pages: dict[int, tuple[float, bytes | URLPulseError]] = {}
+        self._lock = asyncio.Lock()
+        self._readings: dict[str, _Reading] = {}
+
+    async def body(
+        self, request: web.Request, part: int, write: Callable[[Board], Awaitable[bytes]]
+    ) -> bytes:
+        address = request.match_info.get("address", DEFAULT)
+        reading = self._readings.get(address)
+        if not reading:  # made-up addresses must fill neither the queue nor the memory
+            await public.require_page(store_of(request), address)
+        if not (reading and reading.is_fresh and part in reading.bodies):
+            async with self._lock:
+                reading = await self._reading(request, address)
+                if part not in reading.bodies:
+                    board = reading.board
+                    try:
+                        reading.bodies[part] = await write(board) if isinstance(board, Board) else board
+                    except URLPulseError as error:
+                        reading.bodies[part] = error
+        if isinstance(body := reading.bodies[part], URLPulseError):
+            raise body.with_traceback(None)
+        return body
+
+    async def _reading(self, request: web.Request, address: str) -> _Reading:
+        self._readings = {key: each for key, each in self._readings.items() if each.is_fresh}
+        if address not in self._readings:
+            try:
+                self._readings[address] = _Reading(await public.read_page(store_of(request), address))
+            except URLPulseError as error:
+                self._readings[address] = _Reading(error)
+        return self._readings[address]
 
 
 RECENT_PAGES = web.AppKey("recent_pages", RecentPages)
@@ -42,91 +92,86 @@ RECENT_PAGES = web.AppKey("recent_pages", RecentPages)
 
 async def status_page(request: web.Request) -> web.Response:
     # Pages go by number because a cursor holds a monitor's URL.
-    number = {str(each): each for each in range(1, public.MOST_PAGES + 1)}.get(request.query.get("page", "1"))
+    number = _NUMBERS.get(request.query.get("page", "1"))
     if number is None:
         raise web.HTTPNotFound
-    recent = request.app[RECENT_PAGES]
-    async with recent.lock:
-        recent.pages = {n: kept for n, kept in recent.pages.items() if time.monotonic() - kept[0] < KEPT_FOR}
-        if number not in recent.pages:
-            page: bytes | URLPulseError
-            try:
-                values = await _read_page(store_of(request), number)
-                body = (await render(request, "public.html", **values)).body
-                assert isinstance(body, bytes)
-                page = body
-            except URLPulseError as error:
-                page = error
-            recent.pages[number] = time.monotonic(), page
-        _, page = recent.pages[number]
-    if isinstance(page, URLPulseError):
-        raise page.with_traceback(None)
-    return web.Response(body=page, content_type="text/html", charset="utf-8")
+    body = await request.app[RECENT_PAGES].body(request, number, partial(_write_page, request, number))
+    return web.Response(body=body, content_type="text/html", charset="utf-8")
 
 
-async def badge(request: web.Request) -> web.Response:
-    span = request.query.get("uptime")
-    if span is not None and span not in UPTIME_SPANS:
-        raise BadInput.in_field("uptime", f"choose from {', '.join(UPTIME_SPANS)}")
-    try:
-        service = await public.read_service(store_of(request), request.match_info["id"], history=bool(span))
-    except URLPulseError:
-        return await _badge(request, "status", "unknown", _GREY, status=503)
-    if not service:
-        raise NotFound("there is no such badge")
-    if span and service.history:
-        uptime = service.history.last(UPTIME_SPANS[span])["uptime"]
-        colour = (
-            _GREY if uptime is None else _GREEN if uptime >= 0.999 else _AMBER if uptime >= 0.99 else _RED
-        )
-        return await _badge(
-            request, f"{service.name} {span}", "no data" if uptime is None else percent(uptime), colour
-        )
-    colour = {"up": _GREEN, "down": _RED, "maintenance": _BLUE}.get(service.state, _GREY)
-    if service.overdue:
-        colour = _GREY if service.state == "up" else colour
-        return await _badge(request, service.name, f"{service.state}, check overdue", colour)
-    return await _badge(request, service.name, service.state, colour)
+async def status_feed(request: web.Request) -> web.Response:
+    async def write(board: Board) -> bytes:
+        return feed.write_feed(board, root_of(request), request.app[PROCESS].settings.public_url or "")
+
+    body = await request.app[RECENT_PAGES].body(request, _FEED, write)
+    return web.Response(body=body, content_type=feed.MEDIA_TYPE, charset="utf-8")
 
 
-async def _read_page(store: Store, number: int) -> dict[str, Any]:
-    page = await public.read_page(store, number)
+def headline(board: Board) -> tuple[str | None, str]:
+    """A state, and words that hold for every numbered page."""
+    counts = board.counts
+    if down := counts["down"]:
+        least = "At least " if board.more_may_be_down else ""
+        return "down", f"{least}{counted(down, 'service')} {'is' if down == 1 else 'are'} down"
+    if counts["maintenance"]:
+        return "maintenance", "Maintenance is under way"
+    if counts["unknown"] or (board.is_cut and not counts["up"]):
+        return "unknown", "The state of some services is unknown"
+    if counts["overdue"]:
+        return "stale", "Some checks are overdue"
+    if not counts["up"]:
+        return None, "No service is reported on"
+    if counts["paused"]:
+        return "paused", "Some services are not being checked"
+    return "up", "The services shown are up" if board.is_cut else "All services are up"
+
+
+async def _write_page(request: web.Request, number: int, board: Board) -> bytes:
+    services = board.services[(number - 1) * PAGE_SIZE : number * PAGE_SIZE]
+    if number > 1 and not services:
+        raise public.no_such_page()
     rows = [
-        Row(name, state, history.last(UPTIME_SPANS["90d"])["uptime"], charts.day_bars(history), overdue)
-        async for name, state, history, overdue in paced(page.services)
-        if history
+        Row(group, name, state, past.last(UPTIME_SPANS["90d"])["uptime"], charts.day_bars(past), overdue)
+        async for _, name, state, overdue, group, past in paced(
+            await public.with_history(store_of(request), services)
+        )
+        if past
     ]
-    return {"services": rows, "counts": page.counts, "number": number, "more": page.more, "now": page.now}
-
-
-async def _badge(
-    request: web.Request, label: str, value: str, colour: str, status: int = 200
-) -> web.Response:
-    label = label if len(label) <= 40 else f"{label[:39]}…"
-    label = label.replace("\ufffe", "").replace("\uffff", "")  # XML has no way to write these
+    page, announcements = board.page, board.announcements
+    news = [each for each in announcements[:MOST_NEWS] if board.now - each.at < NEWS_FOR]
+    # Groups come in their own order, so what is down may be on any numbered page.
+    is_scattered = page.groups and len(board.services) > PAGE_SIZE
     response = await render(
         request,
-        "badge.svg",
-        status=status,
-        label=label,
-        value=value,
-        colour=colour,
-        left=_width(label),
-        right=_width(value),
+        "public.html",
+        title=page.title,
+        text=page.text,
+        path=page.path,
+        feed_path=page.feed_path,
+        is_written=bool(page.created_at),
+        headings=[group.heading for group in page.groups],
+        headline=headline(board),
+        down=[each.name for each in board.services if each.state == "down"] if is_scattered else [],
+        news=news,
+        earlier=announcements[len(news) :],
+        planned=board.planned,
+        some_names=feed.some_names,
+        rows=rows,
+        total=len(board.services),
+        is_cut=board.is_cut,
+        number=number,
+        more=len(board.services) > number * PAGE_SIZE,
+        now=board.now,
     )
-    response.content_type = "image/svg+xml"
-    return response
+    assert isinstance(response.body, bytes)
+    return response.body
 
 
-def _width(text: str) -> int:
-    """Of 11-pixel Verdana, near enough: the badge fits the text to it."""
-
-    def of(letter: str) -> float:
-        if letter in "iljtfrI.,:;!|' ()-/":
-            return 4
-        return 11 if letter in "mwMW%@" or letter >= "\u2e80" else 7.6 if letter.isupper() else 6.8
-
-    return round(sum(map(of, text))) + 12
-
-
-ROUTES = [web.get("/status", status_page), web.get("/badge/{id}.svg", badge)]
+_NAMED = f"/status/{{address:(?!{DEFAULT}(?:/|$)){ADDRESS}}}"
+ROUTES = [
+    web.get("/status", status_page),
+    web.get("/status/feed.atom", status_feed),
+    web.get(_NAMED, status_page),
+    web.get(f"{_NAMED}/feed.atom", status_feed),
+    *badges.ROUTES,
+]

@@ -4,7 +4,17 @@ import asyncio
 
 from aiohttp import web
 
-from urlpulse.web.api import channels, lists, locations, maintenance, monitors, on_call, past, reports
+from urlpulse.web.api import (
+    channels,
+    lists,
+    locations,
+    maintenance,
+    monitors,
+    on_call,
+    past,
+    reports,
+    status_pages,
+)
 
 OPERATIONS = [
     *monitors.operations,
@@ -15,6 +25,7 @@ OPERATIONS = [
     *past.operations,
     *locations.operations,
     *channels.operations,
+    *status_pages.operations,
 ]
 
 

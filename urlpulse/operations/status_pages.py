@@ -1,0 +1,186 @@
+"""Writing status pages and their announcements. What visitors get of them is in `public.py`."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from urlpulse.model.errors import BadInput, NotFound, Refused
+from urlpulse.model.status_page import (
+    ADDRESS,
+    DEFAULT,
+    MAX_ANNOUNCEMENTS,
+    PUBLIC_TAG,
+    Announcement,
+    Group,
+    StatusPage,
+    checked_groups,
+)
+from urlpulse.model.text import printable
+from urlpulse.model.times import MINUTE
+from urlpulse.operations import public
+from urlpulse.store import index, status_pages
+from urlpulse.store.store import Store
+
+
+class Draft(NamedTuple):
+    """An announcement as it was given."""
+
+    title: str
+    text: str = ""
+    at: float | None = None
+    id: str | None = None
+
+
+class GroupPreview(NamedTuple):
+    group: Group
+    names: list[str]  # of the monitors that it publishes
+    tagged: int  # monitors with its tag, public or not
+
+
+class Preview(NamedTuple):
+    groups: list[GroupPreview]
+    is_cut: bool
+
+
+async def list_pages(store: Store) -> list[StatusPage]:
+    """/status comes first, whether or not anything was stored for it."""
+    pages = {page.address: page for page in await status_pages.read_all(store)}
+    return [pages.pop(DEFAULT, StatusPage()), *(pages[address] for address in sorted(pages))]
+
+
+async def read(store: Store, address: str) -> StatusPage:
+    return _found(address, await status_pages.read(store, _possible(address)))
+
+
+async def preview(store: Store, groups: Sequence[Group]) -> Preview:
+    """What a page with these groups would publish."""
+    groups = checked_groups(groups)
+    board = await public.read_board(store, StatusPage(groups=groups))
+    return Preview(
+        [
+            GroupPreview(
+                group,
+                [service.name for service in board.services if service.group == place],
+                sum((await index.count(store, group.tag)).values()),
+            )
+            for place, group in enumerate(groups or [Group("", PUBLIC_TAG)])
+        ],
+        board.is_cut,
+    )
+
+
+async def add(store: Store, page: StatusPage) -> None:
+    now = await store.now()
+
+    def edit(old: StatusPage | None) -> StatusPage:
+        if old or page.is_default:
+            raise status_pages.address_taken(page.address)
+        return replace(page, created_at=now)
+
+    await status_pages.change(store, page.address, edit)
+
+
+async def save(
+    store: Store,
+    address: str,
+    page: StatusPage,
+    *,
+    announcements: Sequence[Draft] | None = None,
+    may_add: bool = False,
+) -> tuple[StatusPage, bool]:
+    """Replaces the page at `address`, but for its announcements unless some are given. True if it is new."""
+    if page.address != address and DEFAULT in (address, page.address):
+        raise Refused(f"the address '{DEFAULT}' stands for /status, and stays with it", field="address")
+    now, is_new = await store.now(), False
+
+    def edit(stored: StatusPage | None) -> StatusPage:
+        nonlocal is_new
+        is_new = may_add and not stored and address == page.address != DEFAULT
+        old = page if is_new else _found(address, stored)
+        kept = old.announcements if announcements is None else _written(announcements, old, now)
+        return replace(page, created_at=old.created_at or now).with_announcements(kept)
+
+    return _found(address, await status_pages.change(store, _possible(address), edit)), is_new
+
+
+async def remove(store: Store, address: str) -> None:
+    """/status goes back to how it comes."""
+
+    def edit(stored: StatusPage | None) -> None:
+        _found(address, stored)
+
+    await status_pages.change(store, _possible(address), edit)
+
+
+async def announce(store: Store, address: str, draft: Draft) -> Announcement:
+    """Posts it, or with an `id`, replaces that announcement. With no date it keeps its own, or gets now."""
+    now = await store.now()
+    posted = Announcement.write(draft.title, draft.text, draft.at or now, now)
+
+    def edit(stored: StatusPage | None) -> StatusPage:
+        nonlocal posted
+        page = _found(address, stored)
+        if page.damaged:  # saving it as it was read would drop its groups
+            raise Refused("the stored page is damaged; edit and save it first")
+        old = page.announcement(draft.id) if draft.id else _just_posted(page, draft, posted)
+        if old:
+            posted = replace(posted, id=old.id, at=draft.at or old.at)
+        return replace(page, created_at=page.created_at or now).announcing(posted)
+
+    await status_pages.change(store, _possible(address), edit)
+    return posted
+
+
+async def remove_announcement(store: Store, address: str, announcement_id: str) -> None:
+    def edit(stored: StatusPage | None) -> StatusPage:
+        page = _found(address, stored)
+        return page.without(page.announcement(announcement_id).id)
+
+    await status_pages.change(store, _possible(address), edit)
+
+
+def _just_posted(page: StatusPage, draft: Draft, new: Announcement) -> Announcement | None:
+    """A button that is pressed twice must not tell every subscriber twice."""
+    for each in page.announcements:
+        is_same = (each.title, each.text) == (new.title, new.text) and draft.at in (None, each.at)
+        if is_same and new.changed_at - each.changed_at < MINUTE:
+            return each
+    return None
+
+
+def _written(drafts: Sequence[Draft], old: StatusPage, now: float) -> list[Announcement]:
+    if len(drafts) > MAX_ANNOUNCEMENTS:
+        raise BadInput.in_field("announcements", f"a page can have {MAX_ANNOUNCEMENTS}")
+    known = {each.id: each for each in old.announcements}
+    written: dict[str, Announcement] = {}
+    for number, draft in enumerate(drafts, 1):
+        was = known.get(draft.id or "")
+        try:
+            new = Announcement.write(
+                draft.title, draft.text, draft.at or (was.at if was else now), now, draft.id
+            )
+        except BadInput as error:
+            why = f"the {error.field} of announcement {number} {error.why}"
+            raise BadInput(why, field="announcements") from None
+        if new.id in written:
+            raise BadInput(f"announcement {number} has the id of an earlier one", field="announcements")
+        # Feed readers show again what has changed.
+        written[new.id] = was if was and was.to_json() == new.to_json() else new
+    return [*written.values()]
+
+
+def _possible(address: str) -> str:
+    if not re.fullmatch(ADDRESS, address):
+        raise _missing(address)
+    return address
+
+
+def _found(address: str, page: StatusPage | None) -> StatusPage:
+    if not page and address != DEFAULT:
+        raise _missing(address)
+    return page or StatusPage()
+
+
+def _missing(address: str) -> NotFound:
+    return NotFound(f"there is no status page '{printable(address, 64)}'")

@@ -1,0 +1,89 @@
+"""Status pages, and finding the monitors that one shows."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from urlpulse.model.errors import Refused
+from urlpulse.model.status_page import DEFAULT, MAX_PAGES, PUBLIC_TAG, StatusPage
+from urlpulse.model.view import STATES
+from urlpulse.store import formats, index
+from urlpulse.store.scripts import script
+from urlpulse.store.store import Store
+
+MOST_SEARCHED = 20_000  # entries of the index for one page, since anyone may ask for it
+
+
+class Published(NamedTuple):
+    ids: list[str]  # by state, trouble first, and then by name
+    cut_at: str | None  # the state from which on some were left out
+
+
+async def exists(store: Store, address: str) -> bool:
+    return bool(await store.connection.call("HEXISTS", store.keys[0].status_pages, address))
+
+
+async def read(store: Store, address: str) -> StatusPage | None:
+    return _decode(address, await store.connection.call("HGET", store.keys[0].status_pages, address))
+
+
+async def read_all(store: Store) -> list[StatusPage]:
+    flat = await store.connection.call("HGETALL", store.keys[0].status_pages)
+    pairs = zip(flat[::2], flat[1::2], strict=True)
+    return [StatusPage.decode(address.decode(errors="replace"), data) for address, data in pairs]
+
+
+async def change(
+    store: Store, address: str, edit: Callable[[StatusPage | None], StatusPage | None]
+) -> StatusPage | None:
+    """Stores what `edit` makes of the page, and asks it again if another changed the page meanwhile."""
+    while True:
+        old = await store.connection.call("HGET", store.keys[0].status_pages, address)
+        if page := edit(_decode(address, old)):
+            await formats.require_format_2(store, 0, "a status page")
+        new_address, data = (page.address, page.encode()) if page else (address, b"")
+        outcome = await _save_status_page(store, address, old or b"", new_address, data, DEFAULT, MAX_PAGES)
+        if outcome == "taken":
+            raise address_taken(new_address)
+        if outcome == "full":
+            raise Refused(f"there are {MAX_PAGES} status pages already; remove one first")
+        if outcome == "saved":
+            return page
+
+
+def address_taken(address: str) -> Refused:
+    return Refused(f"another status page has the address '{address}'", field="address")
+
+
+async def published(store: Store, tags: Sequence[str], limit: int) -> Published:
+    """The public monitors that have any of the tags."""
+    await index.mark_stale(store, seconds=0.02)
+    ids: dict[str, None] = {}
+    budget = MOST_SEARCHED
+    for rank, state in enumerate(STATES):
+        entries, is_whole = list[bytes](), True
+        for shard in store.shards:
+            budget, complete, found = await _find_published(
+                store, shard, rank, PUBLIC_TAG, tags, limit, budget
+            )
+            entries += found
+            is_whole &= bool(complete)
+        ids |= dict.fromkeys(entry.rpartition(b"\1")[2].decode() for entry in sorted(entries))
+        if len(ids) > limit or not is_whole:
+            return Published([*ids][:limit], state)
+    return Published([*ids], None)
+
+
+def _decode(address: str, data: bytes | None) -> StatusPage | None:
+    return None if data is None else StatusPage.decode(address, data)
+
+
+@script(durable=True)
+async def _save_status_page(
+    store: Store, address: str, old: bytes, new_address: str, page: bytes, default: str, limit: int
+) -> str: ...
+
+
+@script()
+async def _find_published(
+    store: Store, shard: int, rank: int, public: str, tags: Sequence[str], limit: int, budget: int
+) -> tuple[int, int, list[bytes]]: ...

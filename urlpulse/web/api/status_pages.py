@@ -1,0 +1,138 @@
+"""Status pages and their announcements."""
+
+from datetime import datetime
+
+from aiohttp import web
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
+
+from urlpulse.model import status_page as model
+from urlpulse.model.errors import about
+from urlpulse.model.times import parse_moment
+from urlpulse.operations import status_pages
+from urlpulse.web.api.operation import Input, Operations, read_model
+from urlpulse.web.bodies import json_response
+from urlpulse.web.context import store_of
+
+operations = Operations()
+
+
+class StatusGroup(Input):
+    heading: str = Field(examples=["Shop"])
+    tag: str = Field(
+        description="Its monitors are those with this tag and the tag `public`", examples=["shop"]
+    )
+
+
+class NewAnnouncement(Input):
+    title: str = Field(examples=["Payments are slow"])
+    text: str = ""
+    at: str | None = Field(None, description="Its date, in ISO 8601; by default now. It is hidden until then")
+
+    def draft(self, announcement_id: str | None = None) -> status_pages.Draft:
+        with about("at"):
+            at = parse_moment(self.at) if self.at else None
+        return status_pages.Draft(self.title, self.text, at, announcement_id)
+
+
+class KeptAnnouncement(NewAnnouncement):
+    id: str | None = None
+
+
+class NewStatusPage(Input):
+    title: str = Field(examples=["Shop status"])
+    text: str = ""
+    groups: list[StatusGroup] = Field([], description="With none, the page shows every public monitor")
+    show_maintenance: StrictBool = Field(True, description="Whether it lists planned maintenance")
+    announcements: list[KeptAnnouncement] | None = Field(None, description="If given, these replace its own")
+    address: str | None = Field(None, description="Another than that in the path moves the page")
+    path: str | None = Field(None, description="Ignored, so that what `GET` gave can be sent back")
+
+
+class Announcement(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    id: str
+    title: str
+    text: str
+    at: datetime
+
+
+class StatusPage(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    address: str = Field(description="`default` for the page at /status")
+    path: str = Field(description="Where visitors find it. Its feed is at this with `/feed.atom` added")
+    title: str
+    text: str
+    groups: list[StatusGroup]
+    show_maintenance: bool
+    announcements: list[Announcement] = Field(description="Newest first")
+
+
+class StatusPages(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    items: list[StatusPage]
+
+
+@operations("GET", "/status-pages", {200: StatusPages})
+async def list_status_pages(request: web.Request, _: Input) -> web.Response:
+    """List the status pages"""
+    pages = await status_pages.list_pages(store_of(request))
+    return json_response({"items": [page.to_json() for page in pages]})
+
+
+@operations("GET", "/status-pages/{address}", {200: StatusPage})
+async def show_status_page(request: web.Request, _: Input) -> web.Response:
+    """Show a status page. The address `default` stands for /status"""
+    return json_response(
+        (await status_pages.read(store_of(request), request.match_info["address"])).to_json()
+    )
+
+
+@operations("PUT", "/status-pages/{address}", {200: StatusPage, 201: StatusPage}, takes=NewStatusPage)
+async def save_status_page(request: web.Request, _: Input) -> web.Response:
+    """Publish a status page, or replace the one at this address"""
+    wanted, address = await read_model(request, NewStatusPage), request.match_info["address"]
+    groups = [model.Group(each.heading, each.tag) for each in wanted.groups]
+    page = model.StatusPage.write(
+        wanted.address or address, wanted.title, wanted.text, groups, wanted.show_maintenance
+    )
+    drafts = None if wanted.announcements is None else [each.draft(each.id) for each in wanted.announcements]
+    page, is_new = await status_pages.save(
+        store_of(request), address, page, announcements=drafts, may_add=True
+    )
+    return json_response(page.to_json(), 201 if is_new else 200)
+
+
+@operations("DELETE", "/status-pages/{address}", {204: None})
+async def remove_status_page(request: web.Request, _: Input) -> web.Response:
+    """Remove a status page with its announcements. /status goes back to how it comes"""
+    await status_pages.remove(store_of(request), request.match_info["address"])
+    return web.Response(status=204)
+
+
+@operations("POST", "/status-pages/{address}/announcements", {201: Announcement}, takes=NewAnnouncement)
+async def post_announcement(request: web.Request, _: Input) -> web.Response:
+    """Post an announcement"""
+    return await _announce(request, 201)
+
+
+@operations("PUT", "/status-pages/{address}/announcements/{id}", {200: Announcement}, takes=NewAnnouncement)
+async def replace_announcement(request: web.Request, _: Input) -> web.Response:
+    """Replace an announcement. With no `at`, it keeps its date"""
+    return await _announce(request, 200)
+
+
+@operations("DELETE", "/status-pages/{address}/announcements/{id}", {204: None})
+async def remove_announcement(request: web.Request, _: Input) -> web.Response:
+    """Remove an announcement"""
+    named = request.match_info
+    await status_pages.remove_announcement(store_of(request), named["address"], named["id"])
+    return web.Response(status=204)
+
+
+async def _announce(request: web.Request, status: int) -> web.Response:
+    draft = (await read_model(request, NewAnnouncement)).draft(request.match_info.get("id"))
+    posted = await status_pages.announce(store_of(request), request.match_info["address"], draft)
+    return json_response(posted.to_json(), status)
