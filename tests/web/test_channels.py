@@ -10,7 +10,7 @@ async def test_a_channel_is_added_tried_and_removed_and_its_url_never_shown(clie
         assert await client.api("POST", "/channels", wanted) == added
         assert (await client.api("POST", "/channels/ops/test"))["sent"]
         assert receiver.types == ["test"]
-    for path in ("/api/v1/channels", "/api/v1/status", "/fleet", "/metrics"):
+    for path in ("/api/v1/channels", "/api/v1/status", "/fleet", "/channels", "/metrics"):
         text = (await client("GET", path)).text
         assert ("ops" in text, "s3cret" in text) == (True, False), path
     assert "ops webhook the store db" in (await client.page("/fleet")).words

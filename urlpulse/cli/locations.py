@@ -51,7 +51,7 @@ async def _list(args: Arguments) -> None:
             [
                 each.name,
                 "shared" if each.shared else "private",
-                str(each.workers),
+                str(len(each.workers)),
                 f"made {format_moment(each.created_at)}" if each.created_at else "none: it uses Redis",
             ]
             for each in found

@@ -7,10 +7,11 @@ from typing import Any
 import orjson
 
 from urlpulse.model.errors import BadInput
-from urlpulse.model.text import printable
+from urlpulse.model.text import counted, printable
 from urlpulse.model.times import iso
 
 MAX_STORED, MAX_STORED_URL = 100, 4096
+CHANNEL_EXISTS = "channel_exists"  # the code of a refusal to replace one
 
 
 def check_name(name: str) -> None:
@@ -52,7 +53,27 @@ class ChannelStatus:
     last_error_at: float | None
     stored: bool = False
     overridden: bool = False  # it is stored, but a running notifier has the same name in --notify
+    dismissed: int = 0  # of those `dropped`, how many someone has taken note of
+
+    @property
+    def newly_dropped(self) -> int:
+        return max(self.dropped - self.dismissed, 0)
+
+    @property
+    def delivers(self) -> bool:
+        return self.attended and not self.failing
+
+    @property
+    def trouble(self) -> str | None:
+        """Why someone should look at it, as a sentence."""
+        if self.failing:
+            return f"The channel {self.name} is failing: {self.last_error}."
+        if not self.attended:
+            return f"No running notifier delivers to the channel {self.name}, so its alerts wait."
+        if self.newly_dropped:
+            return f"The channel {self.name} has lost {counted(self.newly_dropped, 'alert')}."
+        return None
 
     def to_json(self) -> dict[str, Any]:
-        shown = {name: getattr(self, name) for name in self.__slots__}
+        shown = {name: getattr(self, name) for name in self.__slots__ if name != "dismissed"}
         return {**shown, "last_success": iso(self.last_success), "last_error_at": iso(self.last_error_at)}

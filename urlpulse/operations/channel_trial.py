@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 from urlpulse.channels.channel import Channel, SendFailed
 from urlpulse.channels.configured import read_channels
 from urlpulse.model.channel import StoredChannel
-from urlpulse.model.errors import BadInput, NotFound, URLPulseError
+from urlpulse.model.errors import BadInput, NotFound, Refused, URLPulseError
 from urlpulse.model.event import Event
 from urlpulse.model.text import printable
 from urlpulse.operations.channels import build
 from urlpulse.settings import Settings
 from urlpulse.store import stored_channels
-from urlpulse.store.channels import note_trial
+from urlpulse.store.channels import list_channels, note_trial
 from urlpulse.store.redis.embedded import has_been_used
 from urlpulse.store.store import Store, open_store
 
@@ -62,9 +62,12 @@ async def notify_test(settings: Settings, names: Sequence[str] = ()) -> list[Tri
 
 
 async def try_one(store: Store, settings: Settings, name: str) -> Trial:
-    channels = _by_name(
-        await asyncio.to_thread(read_channels, settings), await stored_channels.read_all(store)
-    )
+    """From this process, which knows the stored channels and those of its own --notify."""
+    own = _by_name(await asyncio.to_thread(read_channels, settings))
+    channels = _by_name(own.values(), await stored_channels.read_all(store))
+    if name not in own and any(each.name == name and each.overridden for each in await list_channels(store)):
+        why = f"a notifier has '{name}' in a --notify that this process lacks; the stored URL is not in use"
+        raise Refused(why)
     if name not in channels:
         raise NotFound(f"no channel '{printable(name, 64)}' is stored, or in this process's --notify")
     trial = await _try(channels[name], settings)

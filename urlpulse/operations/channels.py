@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from urlpulse.model.channel import ChannelStatus, StoredChannel, check_name
+from urlpulse.model.channel import CHANNEL_EXISTS, ChannelStatus, StoredChannel, check_name
 from urlpulse.model.errors import BadInput, Refused, about
 from urlpulse.model.options import PARSERS
 from urlpulse.probe.policy import AddressPolicy
@@ -22,7 +22,13 @@ if TYPE_CHECKING:
 
 
 async def add(
-    store: Store, settings: Settings, name: str, url: str, tags: Sequence[str] = ()
+    store: Store,
+    settings: Settings,
+    name: str,
+    url: str,
+    tags: Sequence[str] = (),
+    *,
+    may_replace: bool = True,
 ) -> tuple[ChannelStatus, bool]:
     """Also gives whether it is new. One that is replaced keeps its backlog and open alerts."""
     with about("name"):
@@ -31,11 +37,18 @@ async def add(
         wanted = PARSERS["tags"](",".join(tags))
         if tags and not wanted:
             raise BadInput("a tag is empty; for a channel that hears of every monitor, give none")
+        if any("://" in tag for tag in wanted):  # tags are shown
+            raise BadInput("a tag looks like a URL, which belongs in the channel's URL alone")
     stored = StoredChannel(name, url.strip(), wanted, revision=secrets.token_hex(8))
     with about("url"):
         channel = await build(stored, settings)
         _refuse_denied_literal(stored.url, settings)
-    is_new = await stored_channels.add(store, replace(stored, kind=channel.kind))
+    try:
+        is_new = await stored_channels.add(store, replace(stored, kind=channel.kind), may_replace=may_replace)
+    except Refused as error:
+        if error.code != CHANNEL_EXISTS or not await _is_stored(store, stored):
+            raise
+        is_new = False  # the same form, sent twice
     for status in await channels.list_channels(store):
         if status.name == name:
             return status, is_new
@@ -51,6 +64,13 @@ async def remove(store: Store, name: str) -> None:
     await channels.remove_channel(store, name)
 
 
+async def dismiss_loss(store: Store, name: str, count: int) -> None:
+    """`count` is the `dropped` that the user saw, so that what was lost since stays news."""
+    for status in await channels.list_channels(store):
+        if status.name == name:
+            await channels.dismiss_loss(store, name, min(count, status.dropped))
+
+
 async def build(stored: StoredChannel, settings: Settings) -> "Channel":
     def load() -> "Channel":
         from urlpulse.channels.configured import stored_channel
@@ -58,6 +78,13 @@ async def build(stored: StoredChannel, settings: Settings) -> "Channel":
         return stored_channel(stored, settings, AddressPolicy(settings.deny, settings.allow).denying_range)
 
     return await asyncio.to_thread(load)  # loading Apprise would hold up checks for a second
+
+
+async def _is_stored(store: Store, wanted: StoredChannel) -> bool:
+    return any(
+        (each.name, each.url, each.tags) == (wanted.name, wanted.url, wanted.tags)
+        for each in await stored_channels.read_all(store)
+    )
 
 
 def _refuse_denied_literal(url: str, settings: Settings) -> None:

@@ -15,7 +15,7 @@ from urlpulse.store.store import Store, text_pairs
 
 LEASE = 5.0  # how long a notifier that died keeps the others from its channels
 _SHOWN = (
-    *("kind", "tags", "stored", "done", "dropped"),
+    *("kind", "tags", "stored", "done", "dropped", "dismissed"),
     *("error", "failing", "seen_at", "success_at", "error_at"),
 )
 
@@ -157,6 +157,10 @@ async def note_trial(store: Store, name: str, failure: str) -> None:
     """`failure` is empty for a test message that arrived."""
 
 
+@script()
+async def dismiss_loss(store: Store, name: str, count: int) -> None: ...
+
+
 async def read_alerts(store: Store, name: str, alert_ids: Sequence[str]) -> dict[str, str]:
     """The records of those of these alerts that are open in the channel."""
     if not alert_ids:
@@ -206,6 +210,7 @@ def _status(
         overridden=overridden,
         backlog=backlog,
         dropped=lost,
+        dismissed=numbers["dismissed"],
         attended=attended,
         failing=bool(fields["failing"]),
         last_success=numbers["success_at"] / 1000 or None,

@@ -1,6 +1,8 @@
 """The locations whose workers may join a web role. Of each one's token, only a hash is kept."""
 
+import base64
 import hashlib
+import hmac
 import re
 import secrets
 from typing import NamedTuple
@@ -32,10 +34,12 @@ def is_token(text: str) -> bool:
     return _TOKEN.fullmatch(text) is not None
 
 
-async def add(store: Store, location: str, *, shared: bool) -> tuple[Grant, str]:
+async def add(store: Store, location: str, *, shared: bool, seed: str | None = None) -> tuple[Grant, str]:
+    """With the same random `seed`, a call may be repeated, and gives the same token."""
     for shard in store.shards:
         await formats.require_format_2(store, shard, "a location that joins")
-    token = _PREFIX + secrets.token_urlsafe(32)
+    drawn = hmac.digest((seed or secrets.token_hex(32)).encode(), f"{shared} {location}".encode(), "sha256")
+    token = _PREFIX + base64.urlsafe_b64encode(drawn).decode().rstrip("=")
     grant = Grant(location, shared, await store.now(), secrets.token_hex(32))
     refusal = await _add_join_token(
         store, location, _digest(token), orjson.dumps(grant._asdict()), MAX_TOKENS
@@ -55,6 +59,12 @@ async def remove(store: Store, location: str) -> None:
 
 async def read_all(store: Store) -> list[Grant]:
     return list(filter(None, map(_decode, await store.connection.call("HVALS", store.keys[0].join_tokens))))
+
+
+async def find(store: Store, token: str) -> Grant | None:
+    if not is_token(token):
+        return None
+    return _decode(await store.connection.call("HGET", store.keys[0].join_tokens, _digest(token)) or b"")
 
 
 async def admit(store: Store, token: str, worker: str) -> Grant | None:

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import orjson
 
-from urlpulse.model.channel import MAX_STORED, StoredChannel
+from urlpulse.model.channel import CHANNEL_EXISTS, MAX_STORED, StoredChannel
 from urlpulse.model.errors import Refused
 from urlpulse.store import events, formats
 from urlpulse.store.channels import LEASE
@@ -12,11 +12,14 @@ from urlpulse.store.scripts import script
 from urlpulse.store.store import Store
 
 
-async def add(store: Store, channel: StoredChannel) -> bool:
+async def add(store: Store, channel: StoredChannel, *, may_replace: bool = True) -> bool:
     """False if it has replaced one of the same name."""
     await formats.require_format_2(store, 0, "a stored channel")
     start = events.encode_positions(await events.positions_at(store, await store.now()))
-    outcome = await _add_channel(store, channel.name, orjson.dumps(asdict(channel)), start, LEASE, MAX_STORED)
+    definition = orjson.dumps(asdict(channel))
+    outcome = await _add_channel(store, channel.name, definition, start, LEASE, MAX_STORED, may_replace)
+    if outcome == "exists":
+        raise Refused(f"there is a channel '{channel.name}' already", code=CHANNEL_EXISTS, field="name")
     if outcome == "taken":
         why = f"a running notifier has a channel '{channel.name}' in --notify; choose another name"
         raise Refused(why, field="name")
@@ -33,5 +36,5 @@ async def read_all(store: Store) -> list[StoredChannel]:
 
 @script(durable=True)
 async def _add_channel(
-    store: Store, name: str, definition: bytes, start: bytes, lease: float, limit: int
+    store: Store, name: str, definition: bytes, start: bytes, lease: float, limit: int, may_replace: bool
 ) -> str: ...

@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- Records how a test message to a known channel went. One that arrives clears only the failure of another.
 
-if redis.call('SISMEMBER', K.channels, name) == 0 then return end
+if redis.call('SISMEMBER', K.channels, name) + redis.call('HEXISTS', K.stored_channels, name) == 0 then return end
 local key = K.channel .. name
 local failing = redis.call('HGET', key, 'failing')
 if failure ~= '' then

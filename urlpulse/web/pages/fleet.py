@@ -2,6 +2,9 @@
 
 from aiohttp import web
 
+from urlpulse.model.address import UNRESOLVED
+from urlpulse.model.fleet import MOST_NAMED
+from urlpulse.model.url import is_address
 from urlpulse.operations import lists
 from urlpulse.operations.overview import read_overview
 from urlpulse.web.bodies import read_form
@@ -9,10 +12,22 @@ from urlpulse.web.context import store_of
 from urlpulse.web.rendering import redirect, render
 
 DONE = {"source": "Source removed."}
+MOST_RATES = 50
 
 
 async def show_fleet(request: web.Request) -> web.Response:
-    return await render(request, "fleet.html", outcomes=DONE, overview=await read_overview(store_of(request)))
+    overview = await read_overview(store_of(request))
+    return await render(
+        request,
+        "fleet.html",
+        outcomes=DONE,
+        overview=overview,
+        max_rates=sorted({rule for process in overview.fleet.processes for rule in process.max_rate}),
+        most_rates=MOST_RATES,
+        most_named=MOST_NAMED,
+        is_address=is_address,
+        unresolved=UNRESOLVED,
+    )
 
 
 async def remove_source(request: web.Request) -> web.Response:
