@@ -82,6 +82,7 @@ async def test_status_is_as_it_comes_until_it_is_written_and_after_a_reset(world
     await client.api("POST", "/maintenance", {"tags": ["public"], "duration": 60, "at": "2030-02-01"}, 201)
     plain = (await client.page("/status")).text
     await publish(client)
+    await client.api("PUT", "/status-pages/default", await client.api("GET", "/status-pages/default"))
     assert (await client.page("/status")).text == plain and "Planned" not in plain
     assert await entries(client, "/status") == []
 

@@ -68,7 +68,7 @@ class StatusPage:
             why = "must be up to 64 small letters, digits and '-', such as shop-eu"
             raise BadInput.in_field("address", why)
         title, text = _line("title", title), _lines("text", text)
-        return cls(address, title, text, checked_groups(groups), show_maintenance)
+        return cls(address, title, text, tuple(checked_groups(groups)), show_maintenance)
 
     @property
     def is_default(self) -> bool:

@@ -94,11 +94,13 @@ async def save(
         raise Refused(f"the address '{DEFAULT}' stands for /status, and stays with it", field="address")
     now, is_new = await store.now(), False
 
-    def edit(stored: StatusPage | None) -> StatusPage:
+    def edit(stored: StatusPage | None) -> StatusPage | None:
         nonlocal is_new
         is_new = may_add and not stored and address == page.address != DEFAULT
         old = page if is_new else _found(address, stored)
         kept = old.announcements if announcements is None else _written(announcements, old, now)
+        if page == StatusPage() and not kept:  # /status as it comes needs no record
+            return None
         return replace(page, created_at=old.created_at or now).with_announcements(kept)
 
     return _found(address, await status_pages.change(store, _possible(address), edit)), is_new
