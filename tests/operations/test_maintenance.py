@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.support.world import World
-from urlpulse.model.errors import NotFound, Refused
+from urlpulse.model.errors import BadInput, NotFound, Refused
 from urlpulse.model.times import DAY
 from urlpulse.operations import maintenance
 from urlpulse.store.maintenance import end_occurrence, read_calendar
@@ -211,3 +211,15 @@ async def test_monitors_are_taken_by_name(sharded):
     ]:
         with pytest.raises(NotFound, match=why):
             await named(line)
+    with pytest.raises(BadInput, match="can name 1,000 monitors"):
+        await named(*map(str, range(1001)))
+
+
+async def test_a_name_is_found_behind_many_that_begin_with_it(world, monkeypatch):
+    monkeypatch.setattr("urlpulse.store.names._BATCH", 2)
+    for number in range(5):
+        await world.add(f"n{number}", name=f"Shop {number}")
+    await world.add("shop-itself", name="Shop", url="http://localhost/")
+    assert (await maintenance.add(world.store, monitors=["Shop"], duration=60)).window.monitors == [
+        "shop-itself"
+    ]

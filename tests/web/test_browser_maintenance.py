@@ -51,6 +51,25 @@ def test_the_list_refreshes_past_a_windows_end_and_the_form_stays_as_it_is(brows
         expect(page.locator("#starts")).to_contain_text("At 22:30 on the last Monday of the month")
 
 
+def test_a_second_tap_on_end_spares_the_window_that_moves_under_it(page, urlpulse):
+    for duration in ("1h", "2h"):
+        urlpulse.run("maintenance", "add", "--tag", "db", "--for", duration)
+    page.goto(f"{start_web(urlpulse).address}/maintenance")
+    animations = page.context.new_cdp_session(page)
+    animations.send("Animation.enable")
+    animations.send("Animation.setPlaybackRate", {"playbackRate": 0})
+    page.add_init_script("window.setTimeout = () => {}")  # so time stands still after the first tap
+    page.get_by_role("button", name="End now").first.click()
+    expect(page.locator("#windows tbody tr")).to_have_count(1)
+    page.get_by_role("button", name="End now").click(force=True)
+    page.wait_for_load_state()
+    assert len(urlpulse.json("maintenance", "list")) == 1
+
+    animations.send("Animation.setPlaybackRate", {"playbackRate": 1})
+    press(page, "End now")
+    expect(page.locator("#windows")).to_contain_text("None is planned")
+
+
 def test_without_script_starts_are_shown_and_an_occurrence_is_ended(browser, urlpulse):
     address = start_web(urlpulse).address
     with opened(browser, java_script_enabled=False) as page:

@@ -7,6 +7,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
+from functools import lru_cache
 from itertools import islice, pairwise
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -16,7 +17,7 @@ from urlpulse.model.monitor import Monitor
 from urlpulse.model.options import PARSERS
 from urlpulse.model.repeats import in_words
 from urlpulse.model.text import printable
-from urlpulse.model.times import DAY, MINUTE, format_duration, iso, parse_duration, parse_moment
+from urlpulse.model.times import DAY, HOUR, MINUTE, format_duration, iso, parse_duration, parse_moment
 
 MAX_WINDOWS = 1000
 MAX_MONITORS = 1000  # named one by one in a window; a tag may stand for any number
@@ -57,10 +58,7 @@ class Window:
         """A new window from what the user gave; `monitors` are ids."""
         if not monitors and not tags:
             raise BadInput("name the monitors or a tag", field="monitors")
-        if len(monitors) > MAX_MONITORS:
-            raise BadInput(
-                f"a window can name {MAX_MONITORS:,} monitors; use a tag for more", field="monitors"
-            )
+        check_monitor_count(len(monitors))
         with about("duration"):
             seconds = parse_duration(duration)
         if not 1 <= seconds <= LONGEST:
@@ -94,19 +92,13 @@ class Window:
         """The first of its spans that ends after `moment`."""
         if not self.cron:
             return (self.start, self.start + self.duration) if self.start + self.duration > moment else None
-        from cronsim import CronSim, CronSimError
-
-        after = datetime.fromtimestamp(int(max(moment, self.start) - self.duration), time_zone(self.timezone))
-        try:
-            starts = (start.timestamp() for start in CronSim(self.cron, after))
-            # In the hour that the clocks repeat, cron can give a start that has passed.
-            begins = next(start for start in starts if start > after.timestamp())
-        except StopIteration:
+        after = int(max(moment, self.start) - self.duration)
+        # Asked from the full hour, the answer is mostly remembered already.
+        begins = _first_start(self.cron, self.timezone, after - after % HOUR)
+        if begins is not None and begins <= after:
+            begins = _first_start(self.cron, self.timezone, after)
+        if begins is None:
             return None
-        except CronSimError as error:
-            raise BadInput(
-                f"'{printable(self.cron, 60)}' is not a cron schedule: {error}", field="cron"
-            ) from None
         span = max(begins, self.start), min(begins + self.duration, self.end or math.inf)
         return span if span[1] > max(span[0], moment) or not self.end else None
 
@@ -236,6 +228,23 @@ class Calendar:
                 self._spans.clear()
             self._spans[window.id, earlier] = asked, span
         return asked, span
+
+
+@lru_cache(maxsize=8 * MAX_WINDOWS)
+def _first_start(cron: str, timezone: str, after: int) -> float | None:
+    from cronsim import CronSim, CronSimError
+
+    try:
+        starts = CronSim(cron, datetime.fromtimestamp(after, time_zone(timezone)))
+    except CronSimError as error:
+        raise BadInput(f"'{printable(cron, 60)}' is not a cron schedule: {error}", field="cron") from None
+    # In the hour that the clocks repeat, cron can give a start that has passed.
+    return next((start.timestamp() for start in starts if start.timestamp() > after), None)
+
+
+def check_monitor_count(count: int) -> None:
+    if count > MAX_MONITORS:
+        raise BadInput(f"a window can name {MAX_MONITORS:,} monitors; use a tag for more", field="monitors")
 
 
 def time_zone(name: str) -> ZoneInfo:

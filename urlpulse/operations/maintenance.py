@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from urlpulse.model.errors import Refused, about
-from urlpulse.model.maintenance import Window
+from urlpulse.model.maintenance import Window, check_monitor_count
 from urlpulse.model.options import parse_options
 from urlpulse.model.times import iso
 from urlpulse.operations.naming import resolve_lines
@@ -56,6 +56,7 @@ async def add(
     two of them may ask for the same, and each remove its own window when its work is done.
     """
     tags = parse_options({"tags": tags})["tags"]
+    check_monitor_count(len({each.strip() for each in monitors} - {""}))
     with about("monitors"):
         ids = await resolve_lines(store, monitors)
     at, cron, timezone, note = ((text or "").strip() or None for text in (at, cron, timezone, note))
@@ -136,7 +137,7 @@ async def _overlapping(store: Store, ended: Window) -> list[Window]:
     if not others:
         return []
     named = {*ended.monitors, *(each for window in others for each in window.monitors if ended.tags)}
-    ids, tags, own = set(), set(), set(ended.monitors)
+    ids, tags, own = set[str](), set[str](), set(ended.monitors)
     async for view in read_paced(store, list(named)):
         if view.monitor.id in own or not set(ended.tags).isdisjoint(view.monitor.tags):
             ids.add(view.monitor.id)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from urlpulse.model.errors import NotFound, Refused
 from urlpulse.model.text import comma_separated, printable
 from urlpulse.model.url import mask_url
+from urlpulse.operations.pacing import read_paced
 from urlpulse.operations.selection import resolve
 from urlpulse.store import index, names, views
 from urlpulse.store.store import Store
@@ -14,9 +15,11 @@ MOST_SUGGESTED = 5
 
 async def resolve_lines(store: Store, lines: Sequence[str]) -> list[str]:
     """Each monitor's id, once. A name that several share is refused."""
+    lines = list(dict.fromkeys(filter(None, map(str.strip, lines))))
+    known = {view.monitor.id async for view in read_paced(store, [each for each in lines if each.isascii()])}
     ids = []
-    for line in dict.fromkeys(filter(None, map(str.strip, lines))):
-        ids += await _named(store, line) or await _listed(store, line)
+    for line in lines:
+        ids += [line] if line in known else await _named(store, line) or await _listed(store, line)
     return list(dict.fromkeys(ids))
 
 

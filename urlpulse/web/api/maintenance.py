@@ -5,6 +5,7 @@ from pydantic import Field, StrictBool, StrictFloat
 
 from urlpulse.model.maintenance import MAX_MONITORS
 from urlpulse.operations import maintenance
+from urlpulse.operations.pacing import paced
 from urlpulse.web.api.operation import Input, Operations, read_model
 from urlpulse.web.bodies import json_response
 from urlpulse.web.context import store_of
@@ -29,7 +30,7 @@ class NewWindow(Input):
 async def list_windows(request: web.Request, _: Input) -> web.Response:
     """List the maintenance that is on or still to come"""
     windows, now = await maintenance.schedule(store_of(request))
-    return json_response({"items": [window.to_json(now) for window in windows]})
+    return json_response({"items": [window.to_json(now) async for window in paced(windows)]})
 
 
 @operations("POST", "/maintenance", {201: "Window", 200: "Window"}, takes=NewWindow)
