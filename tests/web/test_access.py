@@ -60,6 +60,15 @@ async def test_the_second_token_only_reads(world, guarded):
         assert "Read only" in words and "Check now" not in words
 
 
+async def test_no_page_shows_a_reader_a_form_that_changes_anything(world, guarded):
+    await world.add("a", failures=1)
+    await world.check("status")
+    for path in (path for method, path in GUARDED if method == "GET" and not path.startswith("/api/")):
+        page = await guarded("GET", path, None, headers=bearer(READ_TOKEN) | HTML)
+        posting = re.findall(r'<form[^>]*method="post"[^>]*>', page.text)
+        assert page.status < 500 and [each for each in posting if "logout" not in each] == [], path
+
+
 async def test_a_browser_logs_in_once_and_returns_to_its_page(guarded, serve):
     asked = await guarded("GET", "/monitors/a?span=day", 303, headers=HTML)
     assert asked.headers["Location"] == "../login?next=monitors%2Fa%3Fspan%3Dday"

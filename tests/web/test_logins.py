@@ -9,6 +9,7 @@ import pytest
 
 from testbed.redis_server import RedisServer
 from testbed.waiting import eventually
+from tests.support.topologies import Cluster
 from tests.support.web import HTML, READ_TOKEN, TOKEN, bearer, log_in
 from urlpulse.settings import load_settings
 from urlpulse.store import logins
@@ -86,6 +87,17 @@ async def test_without_redis_a_login_shows_only_that_and_a_logout_is_stored_late
                 return (await other("GET", "/metrics", None, headers=cookie)).status == 401
 
             await eventually(is_refused)
+
+
+async def test_a_cluster_without_its_first_shard_lets_a_login_read_but_not_write(serve, tmp_path):
+    with Cluster(tmp_path) as cluster:
+        async with open_store(load_settings(redis_url=cluster.url, shards=6)) as store:
+            client = await serve(store, token=TOKEN)
+            cookie = await log_in(client, TOKEN)
+            cluster.owner_of(store.keys[0].logins).kill()
+            await client("GET", "/add", headers=cookie | HTML)
+            page = await client("POST", "/add", 503, data={"url": "http://127.0.0.1/"}, headers=cookie | HTML)
+            assert "Send it again" in page.words
 
 
 @pytest.mark.parametrize("way", ["bearer", "form", "cookie"])

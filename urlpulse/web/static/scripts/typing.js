@@ -1,5 +1,5 @@
 // A page that refreshes must not leave for the login while something is typed in it.
 let hasTyping = false;
 document.addEventListener("input", ({ target }) => {
-  hasTyping ||= target.form?.method === "post";
+  hasTyping ||= target.form?.getAttribute("method") === "post";
 });
