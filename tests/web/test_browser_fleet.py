@@ -25,7 +25,7 @@ def test_a_channel_from_adding_to_removal(browser, urlpulse):
 
         receiver.status = 403
         page.get_by_role("button", name="Test").evaluate("button => { button.click(); button.click(); }")
-        expect(page.get_by_role("alert")).to_have_text("The test message was not sent.")
+        expect(page.get_by_role("alert")).to_have_text("The test failed.")
         expect(page.get_by_text("Answered with status 403")).to_be_in_viewport(ratio=1)
         assert len(receiver.requests) == 1 and fits(page)
 

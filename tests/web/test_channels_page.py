@@ -59,7 +59,7 @@ async def test_a_test_shows_its_outcome_and_a_failure_stays_until_one_passes(wor
     receiver.status = 500
     words = await press(client, "test")
     assert "1 channel is not delivering" in words and "Failing ops webhook" in words
-    assert "The test message was not sent. Answered with status 500" in words and "s3cret" not in words
+    assert "The test failed. Answered with status 500" in words and "s3cret" not in words
     assert "alerts are not getting through" in (await client.page("/fleet")).words
 
     receiver.status = 200

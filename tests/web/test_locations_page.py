@@ -86,15 +86,17 @@ async def test_the_list(world, serve, monkeypatch):
     await world.tick()
     client = await serve()
     page = await client.page("/locations")
-    assert "No worker Office Monitors that need it are not checked. Monitors 1 names it" in page.words
-    assert f"1 worker {ODD} shared Monitors 1 names it" in page.words and "<x-mark" not in page.text
-    assert "1 worker office private Monitors 2 name it" in page.words and 'href="./?from=office"' in page.text
-    assert "1 joined worker will exit. Its 2 monitors will stay" in page.words
+    assert "No worker Office Monitors that need it are not checked. Named by 1 monitor" in page.words
+    assert f"1 worker {ODD} shared Named by 1 monitor" in page.words and "<x-mark" not in page.text
+    assert (
+        "1 worker office private Named by 2 monitors" in page.words and 'href="./?from=office"' in page.text
+    )
+    assert "1 joined worker will exit. It is named by 2 monitors" in page.words
     assert page.text.count("locations/remove") == 1
 
     monkeypatch.setattr(placements, "MOST_COUNTED", 0)
     words = (await client.page("/locations")).words
-    assert "office private Monitors those that it checks" in words and "No worker Office" in words
+    assert "Named by" not in words and words.count("See its monitors") == 3 and "No worker Office" in words
 
     guarded, reading = await serve(token=TOKEN, read_token=READ_TOKEN), HTML | bearer(READ_TOKEN)
     for path in ("/locations", "/locations/test?name=office"):

@@ -78,7 +78,7 @@ async def test(request: web.Request) -> web.Response:
 
 async def show_test(request: web.Request) -> web.Response:
     name, monitor_id, since = (request.query.get(each, "") for each in ("name", "monitor", "since"))
-    if not name or (monitor_id and not (since.isdecimal() and len(since) < 16)):
+    if not 0 < len(name) <= 64 or (monitor_id and not (since.isdecimal() and len(since) < 16)):
         raise BadInput("this is not the address of a test; start one from the list of locations")
     trial = await location_trial.read(
         store_of(request), name, monitor_id, int(since) / 1000 if monitor_id else 0
