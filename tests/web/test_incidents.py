@@ -23,7 +23,7 @@ def listed(answer):
 
 
 def follow(answer, path, label):
-    found = re.search(rf'href="([^"]*)">{label}</a>', answer.text)
+    found = re.search(rf'href="([^"#]*)(?:#asked)?">{label}</a>', answer.text)
     return found and urljoin(path, unescape(found[1]))
 
 

@@ -32,7 +32,7 @@ async def sites(world):
 async def test_a_month_and_a_tag(client, sites):
     words = (await client.page("/reports?span=2030-01&tag=shop&first=2029-01-01")).words
     assert "Uptime report: shop January 2030 so far: 2030-01-01 00:00 UTC to 2030-01-15 22:00 UTC" in words
-    assert "7 monitors" in words and "Uptime 70.00% Downtime, summed 21h Incidents 6" in words
+    assert "7 monitors" in words and "Uptime 70.00% Total downtime 21h Incidents 6" in words
     assert re.search(r"/s6 40.00% 6h 1 .*/s5 50.00% 5h 1 .*/s0 100% None 0", words)
     assert "How this is measured" in words and "other" not in words.partition("Uptime report:")[2]
     assert "No monitor has this tag" in (await client.page("/reports?tag=none")).words
@@ -40,7 +40,7 @@ async def test_a_month_and_a_tag(client, sites):
 
 async def test_by_tag_a_monitor_counts_once_in_the_totals(client, sites):
     answer = await client.page("/reports?by=tag")
-    assert "8 monitors" in answer.words and "Downtime, summed 21h" in answer.words
+    assert "8 monitors" in answer.words and "Total downtime 21h" in answer.words
     assert re.search(f"eu 7 70.00% .* shop 7 70.00% .* {MARKUP} 1 100%", answer.words)
     assert MARKUP not in answer.text + (await client.page(f"/reports?tag={MARKUP}")).text
 
@@ -81,7 +81,7 @@ async def test_a_large_report_is_bounded_but_its_totals_and_file_are_whole(clien
     assert "Choose a span, and a tag or all 8 monitors" in (await client.page("/reports")).words
     answer = await client.page("/reports?span=7d&tag=shop")
     assert "the 2 with the lowest uptime, out of 7 monitors" in answer.words
-    assert "Uptime 70.00% Downtime, summed 21h" in answer.words and "2 longest of 6 incidents" in answer.words
+    assert "Uptime 70.00% Total downtime 21h" in answer.words and "2 longest of 6 incidents" in answer.words
     assert set(re.findall(r"127.0.0.1/(s\d)", answer.words)) == {"s5", "s6"}
     rows = rows_of(await client.page(follow(answer, "/reports", "the CSV file")))
     assert [float(row["downtime_s"]) for row in rows] == [hours * HOUR for hours in range(7)]

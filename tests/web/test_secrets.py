@@ -28,6 +28,8 @@ async def test_no_answer_shows_a_secret(world, client, options):
     for path in (
         *("/api/v1/monitors", "/api/v1/monitors/a", "/api/v1/incidents", "/api/v1/report"),
         *("/", "/monitors/a", "/monitors/a/edit", "/incidents", "/metrics/monitors"),
+        *("/monitors/a/checks", "/reports", "/reports/download"),
+        f"/incidents/{(await world.view()).incidents[0].id}",
     ):
         text = (await client.page(path)).text
         assert "127.0.0.1/a" in text and "hush" not in text, path

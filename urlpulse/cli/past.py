@@ -42,7 +42,7 @@ async def _incident(args: Arguments) -> None:
     if args.json:
         print_json(shown.to_json())
         return
-    incident, timeline, now = shown
+    incident, timeline, now = shown.incident, shown.timeline, shown.view.now
     cells = incident_cells(replace(incident, acknowledged=None, notes=()), now)  # these get a line each
     show(table(["Monitor*", *INCIDENT_HEADINGS], [[incident.monitor.title, *cells]]))
     for remark in incident.remarks:

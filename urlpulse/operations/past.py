@@ -17,7 +17,6 @@ from urlpulse.store.store import Store
 class WholeIncident(NamedTuple):
     incident: Incident
     timeline: Timeline
-    now: float
     view: MonitorView  # of its monitor, which a source may have removed
 
     def to_json(self) -> dict[str, Any]:
@@ -38,7 +37,7 @@ class Around(NamedTuple):
 
 async def show_incident(store: Store, incident_id: str) -> WholeIncident:
     view, incident = await find_with_monitor(store, incident_id)
-    return WholeIncident(incident, await timelines.read(store, incident), view.now, view)
+    return WholeIncident(incident, await timelines.read(store, incident), view)
 
 
 async def list_checks(

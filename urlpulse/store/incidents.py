@@ -49,7 +49,7 @@ class Place(NamedTuple):
 
     def just_beyond(self, backwards: bool) -> "Place":
         """A place from which a search the other way finds this one first."""
-        return self._replace(member=self.member + b" " if backwards else self.member[:-1] or self.member)
+        return self._replace(member=self.member + b"!" if backwards else self.member[:-1] or self.member)
 
     def __str__(self) -> str:
         return f"{self.ended:.0f}_{self.started}_{self.member.decode(errors='replace')}"
@@ -63,7 +63,7 @@ class Place(NamedTuple):
     @classmethod
     def at(cls, moment: float) -> "Place":
         """Ahead of those that had ended by then."""
-        return cls(round(moment * 1000) + 1, 0, b" ")
+        return cls(round(moment * 1000) + 1, 0, b"0")
 
 
 class Found(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from aiohttp import web
 
 from urlpulse.model.errors import BadInput, Refused, about
-from urlpulse.model.incident import MAX_NOTE, MAX_NOTES
+from urlpulse.model.incident import MAX_NOTES
 from urlpulse.model.maintenance import time_zone
 from urlpulse.model.report import parse_past
 from urlpulse.operations import incidents, listing, on_call, past
@@ -100,7 +100,6 @@ async def _page(
         whole=whole,
         is_current=is_current,
         most_notes=MAX_NOTES,
-        longest_note=MAX_NOTE,
         form=form,
         error=error and _in_words(error),
         faulty=error and error.field,
