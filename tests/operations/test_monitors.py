@@ -80,7 +80,7 @@ async def test_a_corrupt_monitor_is_called_so_and_can_be_removed(store, urlpulse
 
 async def test_the_page_does_not_promise_a_check_of_a_paused_monitor(world, client):
     await world.add(paused=True)
-    assert (await client("POST", "/monitors/a/check", 303)).headers["Location"].endswith("done=not_checked")
+    assert "it is paused" in (await client("POST", "/monitors/a/check", 409)).json["detail"]
 
 
 @pytest.mark.parametrize("tag", ["", " db "])

@@ -1,9 +1,7 @@
 """Any number of events in one message, grouped by what they share. Its size is bounded."""
 
-from functools import cache
 from typing import NamedTuple
 
-from publicsuffixlist import PublicSuffixList
 from pydantic import Field
 
 from urlpulse.channels.message import (
@@ -18,16 +16,14 @@ from urlpulse.channels.message import (
     tone_of,
 )
 from urlpulse.channels.saved import SavedModel
+from urlpulse.model.causes import shared_traits, symptom_of, traits_of
 from urlpulse.model.errors import BadInput
 from urlpulse.model.event import Event
-from urlpulse.model.monitor import Monitor
 from urlpulse.model.text import counted, printable
 from urlpulse.model.times import format_moment
 from urlpulse.model.url import split_url
 
 NAMES_KEPT, TRAITS_KEPT, GROUPS_KEPT = 5, 100, 20
-SMALLEST_SHARE = 3  # fewer sites than this with one trait are chance
-TRAITS_SHOWN = 4
 LONGEST_BODY = 1650  # Discord takes 2,000 characters with the title
 
 _HEADINGS = {
@@ -43,24 +39,6 @@ _HEADINGS = {
     "recovered": "recovered",
     "cert_cleared": "cleared",
     "closed": "closed",
-}
-_SYMPTOMS = {
-    "dns": "name not resolved",
-    "connect": "no connection",
-    "timeout": "timed out",
-    "tls": "TLS failed",
-    "protocol": "broken reply",
-    "redirect": "bad redirect",
-    "content": "wrong content",
-    "url": "ended at the wrong URL",
-    "slow": "too slow",
-    "local": "trouble on the worker",
-    "resolver": "no answer from the resolver",
-    "proxy": "the proxy failed",
-    "denied": "address denied",
-    "challenge": "behind a bot wall",
-    "throttled": "rate limited",
-    "token": "the token server failed",
 }
 _OF_OUTAGES = {"down", "flapping", "reminder", "acknowledged", "unacknowledged", "up"}
 _TONES: tuple[Tone, ...] = ("info", "success", "warning", "failure")
@@ -94,20 +72,12 @@ class Group(SavedModel):
 
     def lines(self, noun: str, symptom: str) -> list[Line]:
         ending = f": {symptom}" if symptom else ""
-        shared = max(
-            (self._shared(kind) for kind in ("on", "under", "tagged")), key=lambda s: sum(s.values())
-        )
+        shared = {f"{kind} {inert(trait, 80)}": n for kind, trait, n in shared_traits(self.traits)}
         lines = [f"- {counted(count, noun)} {trait}{ending}" for trait, count in shared.items()]
         if rest := self.count - sum(shared.values()):
             lines.append(f"- {counted(rest, f'other {noun}' if shared else noun)}{ending}")
         examples = f"{'such as ' if self.count > len(self.names) else ''}{', '.join(self.names)}"
         return [*map(Line, lines), Line(examples, is_example=True)]
-
-    def _shared(self, kind: str) -> dict[str, int]:
-        ranked = sorted(self.traits.get(kind, {}).items(), key=lambda pair: -pair[1])
-        # A site may have several tags, so two tags' counts would not add up.
-        ranked = ranked[: 1 if kind == "tagged" else TRAITS_SHOWN]
-        return {f"{kind} {inert(trait, 80)}": count for trait, count in ranked if count >= SMALLEST_SHARE}
 
 
 class Digest(SavedModel):
@@ -183,34 +153,14 @@ def _symptom(event: Event) -> str:
     if event.type == "cert_expiring":
         soon = expiry_of(event) - event.at
         return "expires within a day" if 0 < soon < 86400 else time_left(event)
-    if result.reason == "status":
-        return f"HTTP {result.http_status}"
-    return _SYMPTOMS.get(result.reason, result.reason)
+    return symptom_of(result.reason, result.http_status)
 
 
 def _traits(event: Event) -> list[tuple[str, str]]:
     if event.monitor is None:
         return []
-    traits = [("tagged", tag) for tag in event.monitor.tags]
-    if event.result and event.result.address:
-        traits.append(("on", event.result.address))
-    if domain := _domain(event.monitor):
-        traits.append(("under", domain))
-    return traits
-
-
-def _domain(monitor: Monitor) -> str | None:
     try:
-        host = split_url(monitor.shown_url).host
+        host = split_url(event.monitor.shown_url).host
     except BadInput:
-        return None
-    host = host.rstrip(".")
-    if ":" in host or host.rpartition(".")[2].isdecimal():  # an address
-        return host
-    return _public_suffixes().privatesuffix(host) or host
-
-
-@cache
-def _public_suffixes() -> PublicSuffixList:
-    """Without its private part: sites under github.io have their own owners, but fail together."""
-    return PublicSuffixList(only_icann=True)
+        host = None
+    return traits_of(event.result.address if event.result else None, host, event.monitor.tags)

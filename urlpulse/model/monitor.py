@@ -442,6 +442,10 @@ class Monitor:
         return bool(self.locations or self.every_location)
 
     @property
+    def can_be_checked(self) -> bool:
+        return not self.paused and not self.is_push
+
+    @property
     def is_push(self) -> bool:
         """Whether a job calls us, in place of being checked."""
         return is_push(self.url)

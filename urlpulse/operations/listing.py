@@ -1,6 +1,7 @@
 """Listing and showing monitors."""
 
 import ipaddress
+import re
 from collections.abc import AsyncIterator, Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from urlpulse.model.view import STATES, MonitorView
 from urlpulse.operations.pacing import read_paced
 from urlpulse.operations.selection import Selection, filter_text, select
 from urlpulse.store import index, maintenance, results, views
+from urlpulse.store.scan import Conditions
 from urlpulse.store.store import Store
 
 MAX_PAGE = 1000
@@ -26,6 +28,8 @@ class Filter(NamedTuple):
     address: str | None = None
     location: str | None = None  # one of its locations, or if any may check it, that of its last result
     cert_within: str | None = None  # a duration; a certificate that has expired is within any
+    http_status: str | None = None  # of its last result
+    source: str | None = None  # one that names it
 
 
 class Shown(NamedTuple):
@@ -69,7 +73,7 @@ async def page(
     **parts: bool,
 ) -> Page:
     """By name, or by state and then name. `parts` are those of `views.read`."""
-    state, tag, search, conditions = _checked(wanted)
+    state, tag, search, conditions = checked(wanted)
     if not 1 <= limit <= MAX_PAGE:
         raise BadInput(f"a page holds from 1 to {MAX_PAGE} monitors", field="limit")
     with about("cursor"):
@@ -85,15 +89,15 @@ async def page(
         )
     calendar = await maintenance.read_calendar(store, store.shards[0])
     return Page(
-        [Shown.of(view, calendar) async for view in _in_state(store, found.ids, state, parts)], found.next
+        [Shown.of(view, calendar) async for view in in_state(store, found.ids, state, parts)], found.next
     )
 
 
 async def stream(store: Store, wanted: Filter) -> AsyncIterator[MonitorView]:
     """Every monitor that matches, by name, in bounded memory."""
-    state, tag, search, conditions = _checked(wanted)
+    state, tag, search, conditions = checked(wanted)
     async for ids in index.stream_ids(store, state=state, tag=tag, search=search, conditions=conditions):
-        async for view in _in_state(store, ids, state, {}):
+        async for view in in_state(store, ids, state, {}):
             yield view
 
 
@@ -113,7 +117,7 @@ async def tags(store: Store, limit: int) -> list[str]:
     return await index.tags(store, limit)
 
 
-def _checked(wanted: Filter) -> tuple[str | None, str | None, str | None, index.Conditions]:
+def checked(wanted: Filter) -> tuple[str | None, str | None, str | None, Conditions]:
     wanted = Filter(*map(filter_text, wanted))
     if wanted.state and wanted.state not in STATES:
         why = f"'{printable(wanted.state, 20)}' is not a state; choose from {', '.join(STATES)}"
@@ -121,8 +125,8 @@ def _checked(wanted: Filter) -> tuple[str | None, str | None, str | None, index.
     return wanted.state, wanted.tag, wanted.search, _conditions(wanted)
 
 
-def _conditions(wanted: Filter) -> index.Conditions:
-    conditions = index.Conditions()
+def _conditions(wanted: Filter) -> Conditions:
+    conditions = Conditions()
     if wanted.reason:
         if wanted.reason not in VERDICTS:
             why = f"'{printable(wanted.reason, 20)}' is not a reason; choose from {', '.join(VERDICTS)}"
@@ -141,10 +145,19 @@ def _conditions(wanted: Filter) -> index.Conditions:
     if wanted.cert_within:
         with about("cert_within"):
             conditions["cert_within"] = parse_duration(wanted.cert_within)
+    if wanted.http_status:
+        if not re.fullmatch("[1-9][0-9]{2}", wanted.http_status):
+            why = f"'{printable(wanted.http_status, 20)}' is not an HTTP status such as 503"
+            raise BadInput(why, field="http_status")
+        conditions["status"] = int(wanted.http_status)
+    if wanted.source:
+        if not is_printable(wanted.source):
+            raise BadInput(f"'{printable(wanted.source, 40)}' is not a source's name", field="source")
+        conditions["source"] = wanted.source
     return conditions
 
 
-async def _in_state(
+async def in_state(
     store: Store, ids: Sequence[str], state: str | None, parts: dict[str, bool]
 ) -> AsyncIterator[MonitorView]:
     """A monitor may have left the state since the index was read, or turned stale since it was written."""

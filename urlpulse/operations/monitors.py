@@ -53,6 +53,7 @@ async def edit(
     add_tags: Sequence[str] = (),
     remove_tags: Sequence[str] = (),
     only_differences: bool = False,
+    dry_run: bool = False,
     local: bool = False,
 ) -> list[Outcome]:
     """Lay options over the origin's; with `reset`, drop the earlier edits first.
@@ -84,7 +85,7 @@ async def edit(
             new = new.edited(parse_options({"tags": list(tags)}))
         return _checked(new)
 
-    outcomes = await _change_all_or_none(store, {each: partial(editing, each) for each in ids})
+    outcomes = await _change_all_or_none(store, {each: partial(editing, each) for each in ids}, dry_run)
     return await _none_missing(store, selection, outcomes)
 
 
@@ -176,14 +177,17 @@ async def _set_paused(store: Store, selection: Selection, paused: bool) -> list[
     return await _none_missing(store, selection, outcomes)
 
 
-async def _change_all_or_none(store: Store, changes: Mapping[str, Change]) -> list[Outcome]:
+async def _change_all_or_none(
+    store: Store, changes: Mapping[str, Change], dry_run: bool = False
+) -> list[Outcome]:
     """A trial run first, so that options which do not suit the last monitor leave the first unchanged."""
-    await dependencies.refuse_cycles(store, await monitors.change(store, changes, dry_run=True))
-    return await monitors.change(store, changes)
+    outcomes = await monitors.change(store, changes, dry_run=True)
+    await dependencies.refuse_cycles(store, outcomes)
+    return outcomes if dry_run else await monitors.change(store, changes)
 
 
 async def _none_missing(store: Store, selection: Selection, outcomes: list[Outcome]) -> list[Outcome]:
     for outcome in outcomes:
-        if outcome.id in selection.ids and outcome.kind == "missing":
+        if outcome.kind == "missing" and outcome.id in selection.ids:
             await views.read_whole(store, outcome.id)  # its error says whether it is absent or corrupt
     return outcomes

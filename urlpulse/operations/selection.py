@@ -14,6 +14,7 @@ class Selection(NamedTuple):
     references: Sequence[str] = ()  # ids or URLs
     tags: Sequence[str] = ()  # every monitor with any of these; `a,b` asks for both
     ids: Sequence[str] = ()  # never taken for URLs, although `example.com` could be either
+    listed: Sequence[str] = ()  # ids from a listing; one that has gone since is passed over
 
 
 async def select(store: Store, selection: Selection, *, corrupt_too: bool = False) -> list[str]:
@@ -21,7 +22,11 @@ async def select(store: Store, selection: Selection, *, corrupt_too: bool = Fals
     if not any(selection):
         raise BadInput("name a monitor or a tag", field="monitors")
     with about("monitors"):
-        ids = [*selection.ids, *await resolve(store, selection.references, corrupt_too=corrupt_too)]
+        ids = [
+            *selection.ids,
+            *selection.listed,
+            *await resolve(store, selection.references, corrupt_too=corrupt_too),
+        ]
     for tag in selection.tags:
         tagged = [each async for some in index.stream_ids(store, tag=tag) for each in some] if tag else []
         if not tagged:

@@ -3,17 +3,15 @@
 In a listing, `tag` may be several with commas between, and a monitor must then have them all.
 """
 
-import base64
-import re
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple
 
-from urlpulse.model.errors import BadInput, StoreUnavailable
-from urlpulse.model.text import comma_separated, is_printable
+from urlpulse.model.errors import StoreUnavailable
 from urlpulse.model.view import STATES, MonitorView
 from urlpulse.store import views
+from urlpulse.store.scan import Conditions, Query, Stretch, decode_cursor, encode_cursor, ids_at, scan
 from urlpulse.store.scripts import script
 from urlpulse.store.store import Store
 
@@ -24,37 +22,6 @@ _STALE, _PENDING, _UP = (STATES.index(state) for state in ("stale", "pending", "
 class Page(NamedTuple):
     ids: list[str]
     next: str | None  # the cursor of the page after
-
-
-class Conditions(TypedDict, total=False):
-    """What lua/lib/conditions.lua asks of each monitor."""
-
-    reason: int  # this and the next of its last result; see `results.reason_number`
-    address: str
-    location: str
-    cert_within: float
-
-
-class _Range(NamedTuple):
-    start: bytes
-    stop: bytes
-
-
-@script()
-async def _browse(
-    store: Store,
-    shard: int,
-    limit: int,
-    text: str,
-    offset: int,
-    tags: list[str],
-    conditions: Conditions,
-    *ranges: _Range,
-) -> list[tuple[list[bytes], bytes | None]]: ...
-
-
-@script()
-async def _count_states(store: Store, shard: int, tag: str) -> list[int]: ...
 
 
 @script()
@@ -76,33 +43,30 @@ async def page(
     tag: str | None = None,
     search: str | None = None,
     conditions: Conditions | None = None,
+    tags_with_text: Sequence[str] = (),
     cursor: str | None = None,
     limit: int = 100,
     trouble_first: bool = False,
 ) -> Page:
     """Ids by name, or by state and then name. By name, a change of state moves no monitor between pages."""
-    if not is_printable(tag or "") or not is_printable(search or ""):
+    query = Query.of(tag, search, conditions, tags_with_text)
+    if not query.can_match:
         return Page([], None)
-    after = _decode_cursor(cursor)
+    after = decode_cursor(cursor)
     if not after and (state or trouble_first):
         await mark_stale(store, seconds=None if state == "stale" else 0.05)
     ranks = [STATES.index(state)] if state else list(range(len(STATES)))
-    text = re.sub(r"^[a-z]+://", "", (search or "").strip().lower())  # labels have no scheme
-
-    # A position is an entry without its tag: a digit for the state, the label, and the id.
     positions: list[bytes] = []
     if trouble_first:
         for rank in ranks:
             digit = b"%d" % rank
             if len(positions) <= limit and digit >= after[:1]:
                 start = after[1:] if digit == after[:1] else b""
-                positions += await _positions(store, tag, [rank], start, text, conditions or {}, limit + 1)
+                positions += await _by_label(store, query, [rank], start, limit + 1)
     else:
-        positions = await _positions(store, tag, ranks, after[1:], text, conditions or {}, limit + 1)
-    # States are read one after the other, so a monitor that changes meanwhile may be met twice.
-    ids = list(dict.fromkeys(position.rpartition(b"\1")[2].decode() for position in positions[:limit]))
+        positions = await _by_label(store, query, ranks, after[1:], limit + 1)
     more = len(positions) > limit
-    return Page(ids, base64.urlsafe_b64encode(positions[limit - 1]).decode().rstrip("=") if more else None)
+    return Page(ids_at(positions[:limit]), encode_cursor(positions[limit - 1]) if more else None)
 
 
 async def stream_ids(
@@ -112,11 +76,19 @@ async def stream_ids(
     tag: str | None = None,
     search: str | None = None,
     conditions: Conditions | None = None,
+    tags_with_text: Sequence[str] = (),
 ) -> AsyncIterator[list[str]]:
     cursor = None
     while True:
         ids, cursor = await page(
-            store, state=state, tag=tag, search=search, conditions=conditions, cursor=cursor, limit=500
+            store,
+            state=state,
+            tag=tag,
+            search=search,
+            conditions=conditions,
+            tags_with_text=tags_with_text,
+            cursor=cursor,
+            limit=500,
         )
         if ids:
             yield ids
@@ -143,11 +115,9 @@ async def count(store: Store, tag: str | None = None) -> dict[str, int]:
     """Monitors by state."""
     unmarked = await mark_stale(store, seconds=1)
     totals = [0] * len(STATES)
-    if is_printable(tag or ""):
-        for shard in store.shards:
-            totals = [
-                a + b for a, b in zip(totals, await _count_states(store, shard, tag or ""), strict=True)
-            ]
+    if (query := Query.of(tag)).can_match:
+        stretches = [_of_state(rank) for rank in range(len(STATES))]
+        totals = (await scan(store, query, stretches, 0, counting=True)).counts
     # Those that there was no time to look at are overdue, so they are not claimed to be up.
     for rank in (_UP, _PENDING):
         moved = min(unmarked, totals[rank])
@@ -191,42 +161,10 @@ async def forget(store: Store, shard: int, ids: set[str]) -> None:
             await store.connection.call("ZREM", key, *entries)
 
 
-async def _positions(
-    store: Store,
-    tag: str | None,
-    ranks: list[int],
-    after: bytes,
-    text: str,
-    conditions: Conditions,
-    limit: int,
-) -> list[bytes]:
-    first, *others = comma_separated(tag) or [tag or ""]
-    prefix = first.encode() + b"\0"
-    found: list[bytes] = []
-    for shard in store.shards:
-        ranges = [_Range(b"(%s%d%s" % (prefix, rank, after), b"(%s%d" % (prefix, rank + 1)) for rank in ranks]
-        while ranges:
-            replies = await _browse(store, shard, limit, text, len(prefix) + 2, others, conditions, *ranges)
-            found += [entry[len(prefix) :] for entries, _ in replies for entry in entries]
-            ranges = [
-                _Range(b"(" + stopped, end)
-                for (_, stopped), (_, end) in zip(replies, ranges, strict=True)
-                if stopped and not _has_enough(found, stopped[len(prefix) + 1 :], limit)
-            ]
-    return sorted({position[1:]: position for position in found}.values(), key=lambda p: p[1:])[:limit]
+def _of_state(rank: int, after: bytes = b"") -> Stretch:
+    return Stretch(b"%d%s" % (rank, after), b"%d" % (rank + 1))
 
 
-def _has_enough(found: list[bytes], reached: bytes, limit: int) -> bool:
-    return sum(position[1:] <= reached for position in found) >= limit
-
-
-def _decode_cursor(cursor: str | None) -> bytes:
-    if not cursor:
-        return b""
-    try:
-        position = base64.urlsafe_b64decode(cursor + "==")
-    except ValueError:
-        position = b""
-    if not position[:1].isdigit() or b"\1" not in position:
-        raise BadInput("that cursor did not come from this list")
-    return position
+async def _by_label(store: Store, query: Query, ranks: list[int], after: bytes, limit: int) -> list[bytes]:
+    found = await scan(store, query, [_of_state(rank, after) for rank in ranks], limit)
+    return sorted({each[1:]: each for each in found.positions}.values(), key=lambda each: each[1:])[:limit]

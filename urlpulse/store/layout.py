@@ -19,6 +19,7 @@ from urlpulse.model.view import STATES
 from urlpulse.store.codecs import Delimited, Float32, Float64, Packed, Uint8, Uint16, Uint32, lua_constants
 
 FORMAT = 2
+MAX_LABEL = 300  # characters of a name and URL that the index holds
 RECENT_KEPT, INCIDENTS_KEPT = 32, 200
 ENTRIES_KEPT, TIMELINES_BYTES = 20, 64 * 2**20
 RETIRED_MS = 45 * DAY * 1000  # a removed monitor's score is this long after; release 1.0 drops it then
@@ -246,6 +247,7 @@ PLACEMENT, WAIT = Delimited(Placement, "\n"), Delimited(Wait, "\n")
 LUA = {
     "Format": lambda: lua_constants(FORMAT=FORMAT),
     "States": lambda: lua_constants(**{s.upper(): rank for rank, s in enumerate([*STATES, "retired"])}),
+    "Label": lambda: lua_constants(MAX_LABEL=MAX_LABEL),
     "Retired": lambda: lua_constants(RETIRED_MS=RETIRED_MS),
     "Lanes": lambda: lua_constants(
         LANES=dict(enumerate(LANES)),

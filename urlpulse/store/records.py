@@ -12,7 +12,7 @@ from urlpulse.model.monitor import Monitor, Options, derive_id, url_id
 from urlpulse.model.text import printable
 from urlpulse.store import layout
 
-MAX_LABEL = 300  # what search sees of a name and URL
+CERTIFICATE_TAG = "\x04"  # see lua/lib/index.lua
 
 
 class CorruptRecord(URLPulseError):
@@ -23,8 +23,7 @@ class CorruptRecord(URLPulseError):
 
 
 def encode_record(monitor: Monitor, definition: Definition, replacing: bytes | None = None) -> str:
-    address = monitor.shown_url.partition("://")[2] or monitor.shown_url
-    label = (f"{monitor.name} {address}" if monitor.name else address).lower()[:MAX_LABEL]
+    label = whole_label(monitor)[: layout.MAX_LABEL]
     named = url_ids(definition.options)
     if "url" in definition.edits:  # its sources still know it by their URLs
         named = named.union(*map(url_ids, definition.origins.values()))
@@ -37,6 +36,12 @@ def encode_record(monitor: Monitor, definition: Definition, replacing: bytes | N
         parts.append(definition.token)
     stored = _canonical(parts).decode()
     return layout.RECORD.encode(layout.Record(label=label, tags=tags, definition=stored), replacing)
+
+
+def whole_label(monitor: Monitor) -> str:
+    """What a search looks in."""
+    address = monitor.shown_url.partition("://")[2] or monitor.shown_url
+    return (f"{monitor.name} {address}" if monitor.name else address).lower()
 
 
 def decode_record(monitor_id: str, record: bytes) -> tuple[Monitor, Definition]:

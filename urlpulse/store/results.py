@@ -40,6 +40,12 @@ def encode_outcome(result: Result) -> int:
     return min(result.http_status or 0, 1023) * 64 + _REASON_NUMBERS[result.reason]
 
 
+def decode_outcome(outcome: int) -> tuple[str, int | None]:
+    """Its reason, and its HTTP status."""
+    status, reason = divmod(outcome, 64)
+    return _REASONS[reason] if reason < len(_REASONS) else "local", status or None
+
+
 def is_up(recent: layout.Recent) -> bool:
     return recent.outcome % 64 == _REASON_NUMBERS["ok"]
 
@@ -76,9 +82,8 @@ def _decode_steps(result: Result, text: str) -> None:
 
 
 def decode_result(url: str, recent: layout.Recent, reporter: bytes | None, newest: bytes = b"") -> Result:
-    status, reason = divmod(recent.outcome, 64)
-    result = Result(url, recent.second, _REASONS[reason] if reason < len(_REASONS) else "local")
-    result.http_status, result.latency_ms = status or None, latency_ms(recent.latency)
+    reason, status = decode_outcome(recent.outcome)
+    result = Result(url, recent.second, reason, http_status=status, latency_ms=latency_ms(recent.latency))
     if by := layout.REPORTER.decode(reporter):
         result.worker, result.location = by.worker or None, by.location or None
     if newest and (last := layout.LAST.decode(newest)):

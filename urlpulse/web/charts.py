@@ -1,7 +1,6 @@
 """The bars of results and days, and the geometry of the latency chart."""
 
 import math
-import time
 from collections.abc import Sequence
 from html import escape
 from typing import NamedTuple
@@ -10,16 +9,20 @@ from urlpulse.model.history import DAYS_KEPT, HOURS_KEPT, History, Tally
 from urlpulse.model.result import UP, Result
 from urlpulse.model.times import DAY, HOUR, format_duration
 from urlpulse.model.view import MonitorView
+from urlpulse.web.moments import in_utc
 from urlpulse.web.wording import latency, percent
 
 RECENT_BARS = 32
 SPANS = {"recent": "Recent checks", "day": "24 hours", "quarter": "90 days"}
 _MOSTLY_UP = 0.99
+# A title begins with its time, which scripts/times.js writes again in this way. Days are kept as those of UTC.
+_MOMENT, _DAY = "%b %d %H:%M:%S %Z", "%Y-%m-%d (%Z)"
 
 
 class Bar(NamedTuple):
     kind: str  # up, dip, down, unknown or none
     title: str
+    at: int | None = None  # the time in its title, unless that is a day
 
 
 class Point(NamedTuple):
@@ -27,6 +30,7 @@ class Point(NamedTuple):
     y: float | None  # None where there is no latency
     failed: bool
     title: str
+    at: int | None
 
 
 class Chart(NamedTuple):
@@ -35,11 +39,15 @@ class Chart(NamedTuple):
     area: str
     step: float  # the width that each point stands for
     levels: list[tuple[float, str]]
-    times: list[str]  # at the left, in the middle and at the right
+    times: list[float]  # at the left, in the middle and at the right
+    pattern: str  # for those
+    by_day: bool
 
 
 def recent_bars(results: Sequence[Result]) -> list[Bar]:
-    bars = [Bar(result.verdict, _describe(result)) for result in reversed(results[:RECENT_BARS])]
+    bars = [
+        Bar(result.verdict, _describe(result), int(result.at)) for result in reversed(results[:RECENT_BARS])
+    ]
     return [Bar("none", "")] * (RECENT_BARS - len(bars)) + bars
 
 
@@ -50,13 +58,18 @@ def sum_up(results: Sequence[Result]) -> str:
 
 def draw_bars(bars: Sequence[Bar]) -> str:
     """HTML. A page has up to 2,250 of them, which take a template too long."""
-    return "".join([f'<i class="{kind}" title="{escape(title)}"></i>' for kind, title in bars])
+    return "".join(
+        [
+            f'<i class="{kind}" title="{escape(title)}"' + (f' data-at="{at}"></i>' if at else "></i>")
+            for kind, title, at in bars
+        ]
+    )
 
 
 def day_bars(history: History) -> list[Bar]:
     bars = []
     for start in _starts(history.now, DAY, DAYS_KEPT):
-        tally, day = history.days.get(start, Tally()), _clock(start, "%Y-%m-%d")
+        tally, day = history.days.get(start, Tally()), in_utc(start, _DAY)
         if tally.uptime is None:
             bars.append(Bar("none", f"{day}: no data"))
         elif not tally.down_s:
@@ -70,19 +83,22 @@ def day_bars(history: History) -> list[Bar]:
 def latency_chart(view: MonitorView, span: str) -> Chart | None:
     """A failure's duration is no latency, so it leaves a gap and a mark."""
     samples: list[tuple[float, float | None, bool, str]] = []
+    by_day, pattern = False, "%b %d %H:%M"
     if span == "recent" or not view.history:
-        is_long = bool(view.recent) and view.recent[0].at - view.recent[-1].at > DAY
-        pattern = "%b %d %H:%M" if is_long else "%H:%M:%S"
+        if view.recent and view.recent[0].at - view.recent[-1].at < HOUR:
+            pattern += ":%S"
         for result in reversed(view.recent):
             value = result.latency_ms if result.verdict == UP or result.reason == "slow" else None
             samples.append((result.at, value, result.verdict == "down", _describe(result)))
     else:
-        hourly = span == "day"
-        buckets, pattern = (view.history.hours, "%H:%M") if hourly else (view.history.days, "%b %d")
-        for start in _starts(view.now, *((HOUR, HOURS_KEPT + 1) if hourly else (DAY, DAYS_KEPT))):
+        by_day = span != "day"
+        buckets, pattern = (view.history.days, "%b %d") if by_day else (view.history.hours, pattern)
+        for start in _starts(view.now, *((DAY, DAYS_KEPT) if by_day else (HOUR, HOURS_KEPT + 1))):
             tally = buckets.get(start, Tally())
             said = f"{latency(tally.latency_ms)} on average, {percent(tally.uptime)} up"
-            title = f"{_clock(start, pattern)}: {'no data' if tally.uptime is None else said}"
+            title = (
+                f"{in_utc(start, _DAY if by_day else _MOMENT)}: {'no data' if tally.uptime is None else said}"
+            )
             samples.append((start, tally.latency_ms, tally.down_s > 0, title))
     if not any(value is not None or failed for _, value, failed, _ in samples):
         return None
@@ -90,17 +106,17 @@ def latency_chart(view: MonitorView, span: str) -> Chart | None:
     top = _round_up(max(value or 0 for _, value, _, _ in samples))
     step = 100 / len(samples)
     points = []
-    for place, (_, value, failed, title) in enumerate(samples):
+    for place, (at, value, failed, title) in enumerate(samples):
         y = None if value is None else round(100 - 100 * value / top, 2)
-        points.append(Point(round((place + 0.5) * step, 2), y, failed, title))
+        points.append(Point(round((place + 0.5) * step, 2), y, failed, title, None if by_day else int(at)))
     line = area = ""
     for run in _runs(points):
         path = "M" + "L".join(f"{point.x} {point.y}" for point in run)
         line += path
         area += f"{path}V100H{run[0].x}Z"
     levels = [(100.0 - part * 25, latency(top * part / 4) if part else "0") for part in range(5)]
-    times = [_clock(samples[place][0], pattern) for place in (0, len(samples) // 2, -1)]
-    return Chart(points, line, area, round(step, 3), levels, times)
+    times = [samples[place][0] for place in (0, len(samples) // 2, -1)]
+    return Chart(points, line, area, round(step, 3), levels, times, pattern, by_day)
 
 
 def _runs(points: list[Point]) -> list[list[Point]]:
@@ -128,8 +144,4 @@ def _starts(now: float, length: int, count: int) -> range:
 def _describe(result: Result) -> str:
     outcome = result.verdict if result.verdict == UP else f"{result.verdict} ({result.reason})"
     status = f", HTTP {result.http_status}" if result.http_status else ""
-    return f"{_clock(result.at, '%b %d %H:%M:%S')} UTC: {outcome}{status}, {latency(result.latency_ms)}"
-
-
-def _clock(moment: float, pattern: str) -> str:
-    return time.strftime(pattern, time.gmtime(moment))
+    return f"{in_utc(result.at, _MOMENT)}: {outcome}{status}, {latency(result.latency_ms)}"

@@ -11,7 +11,6 @@ DONE = {
     "changed": "Changes saved.",
     "unchanged": "Nothing was changed.",
     "check": "The check is queued. Its result will appear here.",
-    "not_checked": "It is paused, so it is not checked.",
     "pause": "Paused.",
     "resume": "Resumed.",
     "reset": "Edits dropped.",

@@ -22,7 +22,11 @@ local function remember(m, r)
     .. string.sub(m.recent, 1, (RECENT_KEPT - 1) * RECENT_SIZE)
   m.last = has_room and r.longer_last or r.last
   if r.verdict == 'up' then m.latency = latency end
-  if r.cert_expires or r.verdict == 'up' then m.cert_expires = r.cert_expires or 0 end
+  if (r.cert_expires or r.verdict == 'up') and m.cert_expires ~= (r.cert_expires or 0) then
+    certificate_remove(m)
+    m.cert_expires = r.cert_expires or 0
+    certificate_add(m)
+  end
   if m.placing ~= LOCAL then log_check(m) end
   if results_kept and m.placing ~= LOCAL then
     redis.call('XADD', K.results, 'MAXLEN', '~', results_kept, '*', 'monitor', m.id, 'result', r.entry)

@@ -54,6 +54,8 @@ local function restore(present, past)
   m.unlogged = 0
   if mark_at(m) > 0 then redis.call('ZADD', K.watch, digits(mark_at(m)), id) end
   index_move(m, rank_of(present))
+  certificate_remove(present)
+  certificate_add(m)
   redis.call('HSET', K.live, id, pack_live(m))
 end
 

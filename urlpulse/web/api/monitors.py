@@ -32,6 +32,8 @@ class Filter(Input):
     cert_within: str = Field(
         "", description="The certificate expires within this time, such as `30d`, or has expired"
     )
+    http_status: str = Field("", description="That of the last result")
+    source: str = Field("", description="The name of a source that asks for it")
     cursor: str = Field("", description="`next` of the page before")
     limit: int = Field(100, ge=1, le=listing.MAX_PAGE)
 
@@ -52,7 +54,15 @@ async def list_monitors(request: web.Request, query: Filter) -> web.Response:
     """List monitors, by name"""
     tag = selection.all_tags(query.tag)
     wanted = listing.Filter(
-        query.state, tag, query.q, query.reason, query.address, query.location, query.cert_within
+        query.state,
+        tag,
+        query.q,
+        query.reason,
+        query.address,
+        query.location,
+        query.cert_within,
+        query.http_status,
+        query.source,
     )
     page = await listing.page(store_of(request), wanted, cursor=query.cursor, limit=query.limit)
     items = [shown.view.to_json() async for shown in paced(page.monitors)]

@@ -2,6 +2,8 @@
 
 from urlpulse.web.pages import (
     announcements,
+    bulk,
+    certificates,
     channels,
     checks,
     fleet,
@@ -18,6 +20,8 @@ from urlpulse.web.pages import (
 
 ROUTES = [
     *overview.ROUTES,
+    *bulk.ROUTES,
+    *certificates.ROUTES,
     *monitor.ROUTES,
     *monitor_form.ROUTES,
     *lists.ROUTES,

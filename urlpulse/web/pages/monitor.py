@@ -2,6 +2,7 @@
 
 from aiohttp import web
 
+from urlpulse.model.errors import Refused
 from urlpulse.model.kinds import KINDS, scheme_of
 from urlpulse.model.monitor import Monitor
 from urlpulse.model.view import UPTIME_SPANS
@@ -46,8 +47,13 @@ async def show(request: web.Request) -> web.Response:
 async def act(request: web.Request) -> web.Response:
     action = request.match_info["action"]
     (outcome,) = await monitors.ACTIONS[action](store_of(request), named_in(request))
-    if action == "check" and outcome.after and outcome.after.monitor(outcome.id).paused:
-        action = "not_checked"
+    if (
+        action == "check"
+        and outcome.after
+        and not (monitor := outcome.after.monitor(outcome.id)).can_be_checked
+    ):
+        why = "is paused; resume it first" if monitor.paused else "waits for its job's pushes"
+        raise Refused(f"this monitor is not checked, since it {why}", code="not_checked")
     return redirect(request, f"{'' if action == 'remove' else f'monitors/{outcome.id}'}?done={action}")
 
 

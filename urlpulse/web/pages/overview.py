@@ -4,48 +4,64 @@ from urllib.parse import urlencode
 
 from aiohttp import web
 
+from urlpulse.model.errors import BadInput
+from urlpulse.model.result import VERDICTS
+from urlpulse.model.sheet import Sheet
 from urlpulse.model.times import DAY
-from urlpulse.operations import listing, monitors
+from urlpulse.operations import browsing, listing, monitors
+from urlpulse.operations.causes import find_causes
 from urlpulse.operations.overview import read_overview
 from urlpulse.operations.pacing import paced
 from urlpulse.operations.selection import Selection
 from urlpulse.web.bodies import read_form
 from urlpulse.web.context import store_of
+from urlpulse.web.pages import bulk
+from urlpulse.web.pages.filters import filters_in, place_in, to_filter, turn_in
 from urlpulse.web.rendering import redirect, render
 
-PAGE_SIZE = 50
-MOST_TAGS = 200  # to choose from
-PAGES_BACK = 5  # cursors lead only forward, so a link carries the last few
+MOST_TAGS = 1000  # to choose from a list; with more, a tag is typed
+FEWEST_FOR_CAUSES = 3
 
 
 async def show(request: web.Request) -> web.Response:
-    store, query = await store_of(request).reachable(), request.query
-    state, tag, search, cursor = (query.get(name, "").strip() for name in ("state", "tag", "q", "cursor"))
-    wanted = listing.Filter(state, tag, search)
-    page = await listing.page(
-        store, wanted, cursor=cursor, limit=PAGE_SIZE, trouble_first=True, recent=True, history=True
-    )
-    overview = await read_overview(store)
-    rows = [
-        (view, view.history and view.history.last(DAY)["uptime"], window)
-        async for view, window in paced(page.monitors)
-    ]
-    back = query.getall("back", [])
+    store, filters = await store_of(request).reachable(), filters_in(request.query.items())
+    error = None
+    try:
+        listed = await browsing.by_state(
+            store, to_filter(filters), turn_in(request.query), recent=True, history=True
+        )
+    except BadInput as refusal:  # shown beside the filters, one of which may be half typed
+        listed, error = browsing.Listed([], Sheet([])), refusal
+    overview, tag = await read_overview(store), filters["tag"]
+    counts = await listing.count(store, tag) if tag else overview.fleet.states
+    is_narrowed = any(value for name, value in filters.items() if name not in ("state", "tag")) or "," in tag
+    shows_causes = not (is_narrowed or listed.sheet.skipped or error) and filters["state"] in ("", "down")
     return await render(
         request,
         "overview.html",
+        status=400 if error else 200,
+        outcomes=bulk.outcomes(request.query),
         overview=overview,
-        counts=await listing.count(store, tag) if tag else overview.fleet.states,
-        tags=sorted({*await listing.tags(store, MOST_TAGS), tag} - {""}),
-        rows=rows,
-        filters={"state": state, "tag": tag, "q": search},
-        cursor=cursor,
-        previous={"cursor": back[-1], "back": back[:-1]} if back else None,
-        following=page.next and {"cursor": page.next, "back": [*back, cursor][-PAGES_BACK:]},
+        counts=counts,
+        causes=await find_causes(store, tag, counts["down"])
+        if shows_causes and counts["down"] >= FEWEST_FOR_CAUSES
+        else None,
+        tags=await listing.tags(store, MOST_TAGS + 1),
+        most_tags=MOST_TAGS,
+        reasons=VERDICTS,
+        rows=[
+            (view, view.history and view.history.last(DAY)["uptime"], window)
+            async for view, window in paced(listed.monitors)
+        ],
+        sheet=listed.sheet,
+        filters=filters,
+        place=place_in(request.query),
+        error=error and str(error),
     )
 
 
 async def change_tagged(request: web.Request) -> web.Response:
+    """The form of release 1.0's page."""
     store, action = store_of(request), request.match_info["action"]
     tag = (await read_form(request)).get("tag", "")
     await monitors.ACTIONS[action](store, Selection(tags=[tag]))

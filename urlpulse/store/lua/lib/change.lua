@@ -167,6 +167,7 @@ local function apply(change, old, at_once, keep_past)
     if old then update_incident(m, now) end
   end
   m.record = new or old
+  certificate_remove(m)
   skip_maintenance(m, change)
   if new then
     if change.reschedule or not fits_its_options(m, change) then
@@ -176,6 +177,7 @@ local function apply(change, old, at_once, keep_past)
     end
     redis.call('HSET', K.monitors, id, new)
     index_add(id, new, rank_of(m))
+    certificate_add(m)
   else
     void_task(id)
     stop(m, RETIRED)

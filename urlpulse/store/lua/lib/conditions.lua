@@ -1,6 +1,6 @@
--- Whether a monitor meets the `Conditions` of store/index.py. No index has them, so a list may ask this of
+-- Whether a monitor meets the `Conditions` of store/scan.py. No index has them, so a list may ask this of
 -- every monitor, and only the bytes that matter are read, which is far quicker than decoding them all.
--- uses: delimited locations Reporter Offsets
+-- uses: entries delimited locations Reporter Offsets
 
 local function is_from(wanted, known, reporter, placement)
   if known[reporter] == nil then
@@ -19,28 +19,43 @@ local function cert_expiry(live, last_at)
   return kept > 0 and kept or tonumber((string.match(live, LAST_CERT, last_at))) or math.huge
 end
 
--- Those of the index's entries whose monitors do.
-local function meeting(entries, conditions)
-  local reason, address, location = conditions.reason, conditions.address, conditions.location
+local function outcome_of(live)
+  return struct.unpack('<I2', live, LIVE_SIZE + OUTCOME_AT)
+end
+
+-- For each of the monitors, whether its last result does.
+local function judge_last(ids, conditions)
+  local reason, status, address, location = conditions.reason, conditions.status, conditions.address, conditions.location
   local cert_before = conditions.cert_within and now / 1000 + conditions.cert_within
-  local ids, found, known, find, sub, byte = {}, {}, {}, string.find, string.sub, string.byte
-  for position = 1, #entries do
-    local entry = entries[position]
-    ids[position] = sub(entry, find(entry, '\1', 1, true) + 1)
-  end
+  if not (reason or status or address or location or cert_before) then return nil end
+  local verdicts, known, find, byte = {}, {}, string.find, string.byte
   local lives = call_with('HMGET', K.live, ids)
   local placements = location and any_placed and call_with('HMGET', K.placements, ids) or {}
-  for position = 1, #entries do
+  for position = 1, #ids do
     local live = lives[position] or ''
     local count = byte(live, RECENT_COUNT_AT) or 0
     local last_at = LIVE_SIZE + count * RECENT_SIZE + 1
     local has_result = count > 0 and #live >= last_at
-    if (not reason or has_result and byte(live, LIVE_SIZE + OUTCOME_AT) % 64 == reason)
+    verdicts[position] = (not reason or has_result and byte(live, LIVE_SIZE + OUTCOME_AT) % 64 == reason)
+      and (not status or has_result and floor(outcome_of(live) / 64) == status)
       and (not address or has_result and find(live, address, last_at, true)
         and string.match(live, LAST_ADDRESS, last_at) == address)
       and (not cert_before or has_result and cert_expiry(live, last_at) <= cert_before)
       and (not location or is_from(location, known,
-        has_result and struct.unpack('<I2', live, LIVE_SIZE + REPORTER_AT) or 0, placements[position])) then
+        has_result and struct.unpack('<I2', live, LIVE_SIZE + REPORTER_AT) or 0, placements[position]))
+  end
+  return verdicts
+end
+
+-- Those of the index's entries whose monitors do.
+local function meeting(entries, conditions)
+  local ids, found, tags = ids_of(entries), {}, conditions.tags
+  local last_meets = judge_last(ids, conditions)
+  local in_source = conditions.source and call_with('HMGET', K.source .. conditions.source, ids)
+  local tag_counts = tags and count_tags(ids, tags)
+  for position = 1, #entries do
+    if (not last_meets or last_meets[position]) and (not in_source or in_source[position])
+      and (not tags or tag_counts[position] == #tags) then
       found[#found + 1] = entries[position]
     end
   end

@@ -1,5 +1,5 @@
 -- The index has one entry for each monitor, and one more for each of its tags, in lexical order:
--- `<tag>\0<rank><label>\1<id>`.
+-- `<tag>\0<rank><label>\1<id>`. One with a certificate has another, whose label is its expiry.
 -- uses: live delimited Record
 
 local function rank_of(m)
@@ -31,4 +31,17 @@ local function index_move(m, old_rank)
   if rank_of(m) == old_rank then return end
   index_remove(m.id, record_of(m), old_rank)
   index_add(m.id, record_of(m), rank_of(m))
+end
+
+local function certificate_entry(m)
+  return '\4\0' .. string.format('0%010d', m.cert_expires) .. '\1' .. m.id
+end
+
+-- A live record of format 1 has no room for the expiry, so its entry could not be found again.
+local function certificate_add(m)
+  if has_room and m.cert_expires > 0 and m.placing ~= LOCAL then redis.call('ZADD', K.index, '0', certificate_entry(m)) end
+end
+
+local function certificate_remove(m)
+  if m.cert_expires > 0 then redis.call('ZREM', K.index, certificate_entry(m)) end
 end

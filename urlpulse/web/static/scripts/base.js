@@ -99,6 +99,7 @@ async function refresh() {
     sayOutdated(`${main.querySelector("h1").textContent}. ${main.querySelector("p").textContent}`);
   } else {
     keepingPlace(() => morph(byId("main"), main));
+    document.dispatchEvent(new Event("refreshed"));
     document.title = page.title;
     readAt = new Date();
     sayOutdated(null);
@@ -118,7 +119,7 @@ function showInPlace(address) {
 }
 
 function closeQuestions(except) {
-  for (const open of document.querySelectorAll(".confirm[open]")) {
+  for (const open of document.querySelectorAll(".confirm[open], #more-filters[open]")) {
     if (!open.contains(except)) open.open = false;
   }
 }
@@ -153,7 +154,7 @@ byId("theme").addEventListener("click", () => {
 
 if (byId("done")) {
   const address = new URL(location.href);
-  address.searchParams.delete("done");
+  for (const name of ["done", "touched", "of"]) address.searchParams.delete(name);
   history.replaceState(null, "", address);
   setTimeout(() => byId("done").remove(), 6000);
 }

@@ -22,6 +22,10 @@ function localise(page) {
     if (time.dataset.pattern) time.textContent = inViewerZone(moment, time.dataset.pattern);
     else time.title = inViewerZone(moment, "%Y-%m-%d %H:%M:%S %Z");
   }
+  for (const mark of page.querySelectorAll("[data-at]")) {
+    const text = mark.tagName === "I" ? "title" : "textContent"; // a bar, or a point of a chart
+    mark[text] = mark[text].replace(/^.*? UTC/, inViewerZone(mark.dataset.at * 1000, "%b %d %H:%M:%S %Z"));
+  }
   // A time that is filled in already stays in the zone that it was written for.
   for (const zone of page.querySelectorAll(".zone")) {
     const field = zone.querySelector("input");

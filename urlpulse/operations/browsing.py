@@ -1,0 +1,58 @@
+"""Monitors as the dashboard lists them: counted, in sheets, and with a search that covers tags."""
+
+from typing import NamedTuple
+
+from urlpulse.model.errors import about
+from urlpulse.model.sheet import Sheet, Turn
+from urlpulse.model.text import comma_separated
+from urlpulse.operations.listing import Filter, Shown, checked, in_state
+from urlpulse.store import index, maintenance, sheets
+from urlpulse.store.scan import Query
+from urlpulse.store.store import Store
+
+MOST_TAGS_SEARCHED = 10_000
+
+
+class Listed(NamedTuple):
+    monitors: list[Shown]
+    sheet: Sheet
+
+
+async def by_state(store: Store, wanted: Filter, turn: Turn, **parts: bool) -> Listed:
+    """Trouble first. `parts` are those of `views.read`."""
+    state, tag, search, conditions = checked(wanted)
+    query = Query.of(tag, search, conditions, await _tags_with(store, search))
+    with about("cursor"):
+        return await _listed(store, await sheets.by_state(store, query, state, turn), state, parts)
+
+
+async def by_expiry(store: Store, tag: str, within: float | None, turn: Turn) -> Listed:
+    """Those with a certificate, the first to expire first."""
+    until = None if within is None else await store.now() + within
+    with about("cursor"):
+        return await _listed(
+            store, await sheets.by_expiry(store, comma_separated(tag), until, turn), None, {}
+        )
+
+
+async def matching_ids(store: Store, wanted: Filter) -> list[str]:
+    """Those on all the sheets of `by_state`."""
+    state, tag, search, conditions = checked(wanted)
+    tags = await _tags_with(store, search)
+    found = index.stream_ids(
+        store, state=state, tag=tag, search=search, conditions=conditions, tags_with_text=tags
+    )
+    return [each async for some in found for each in some]
+
+
+async def _tags_with(store: Store, search: str | None) -> list[str]:
+    if not search:
+        return []
+    return [tag for tag in await index.tags(store, MOST_TAGS_SEARCHED) if search.lower() in tag.lower()]
+
+
+async def _listed(store: Store, sheet: Sheet, state: str | None, parts: dict[str, bool]) -> Listed:
+    calendar = await maintenance.read_calendar(store, store.shards[0])
+    return Listed(
+        [Shown.of(view, calendar) async for view in in_state(store, sheet.ids, state, parts)], sheet
+    )

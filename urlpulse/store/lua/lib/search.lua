@@ -1,0 +1,56 @@
+-- Finds text in the index's labels, which begin at `offset` in each entry.
+-- uses: entries Label
+
+local UNTAGGED_OFFSET = 3
+local DERIVED_ID = '^' .. string.rep('[a-z2-7]', 14) .. '$'
+local SHORTEST_IN_DERIVED_ID = 6  -- any less would be there by chance
+
+-- A set of those entries whose monitors have one of the tags.
+local function tagged(entries, tags, offset)
+  local found = {}
+  if #entries == 0 or #tags == 0 then return found end
+  if offset > UNTAGGED_OFFSET then
+    for position, count in ipairs(count_tags(ids_of(entries), tags)) do found[entries[position]] = count > 0 end
+    return found
+  end
+  -- These are all the monitors of a stretch, so the same stretch of a tag has no more, and is quicker to read.
+  local first, last = entries[1], entries[#entries]
+  for _, tag in ipairs(tags) do
+    for _, ends in ipairs({{first, last}, first ~= last and {last, first} or nil}) do  -- they may run backwards
+      for _, entry in ipairs(redis.call('ZRANGE', K.index, '[' .. tag .. ends[1], '[' .. tag .. ends[2], 'BYLEX')) do
+        found[string.sub(entry, #tag + 1)] = true
+      end
+    end
+  end
+  return found
+end
+
+local function is_shown_in(entry, text, at, offset)
+  local label_ends = string.find(entry, '\1', offset, true)
+  return at < label_ends or #text >= SHORTEST_IN_DERIVED_ID or not string.find(entry, DERIVED_ID, label_ends + 1)
+end
+
+-- Only the caller can tell for sure, since the record has secrets that a search must not find.
+local function may_follow_label(entry, text, offset)
+  local label_ends = string.find(entry, '\1', offset, true)
+  if label_ends - offset < MAX_LABEL then return false end
+  if string.find(text, '[ "\\*\128-\255]') then return true end  -- the record would have it in another form
+  local record = redis.call('HGET', K.monitors, string.sub(entry, label_ends + 1)) or ''
+  return string.find(string.lower(record), text, 1, true)
+end
+
+-- The entries that hold the text or have one of the tags, and those that may hold it past the end of their label.
+local function holding(entries, text, tags, offset)
+  local found, unsure, has_tag, find = {}, {}, tagged(entries, tags, offset), string.find
+  local long = offset + MAX_LABEL
+  for position = 1, #entries do
+    local entry = entries[position]
+    local at = find(entry, text, offset, true)
+    if has_tag[entry] or (at and is_shown_in(entry, text, at, offset)) then
+      found[#found + 1] = entry
+    elseif #entry > long and may_follow_label(entry, text, offset) then
+      unsure[#unsure + 1] = entry
+    end
+  end
+  return found, unsure
+end

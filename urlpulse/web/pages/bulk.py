@@ -1,0 +1,196 @@
+"""Acting on the monitors that were ticked in the list, or on all that match its filters."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+from aiohttp import web
+
+from urlpulse.model.errors import BadInput, NotFound, Refused, URLPulseError
+from urlpulse.model.maintenance import MAX_MONITORS
+from urlpulse.model.monitor import OPTIONS
+from urlpulse.model.sheet import Turn
+from urlpulse.model.text import comma_separated, counted
+from urlpulse.model.view import MonitorView
+from urlpulse.operations import browsing, bulk, listing, maintenance
+from urlpulse.store.store import Store
+from urlpulse.web import wording
+from urlpulse.web.bodies import read_fields
+from urlpulse.web.context import require_writing, store_of
+from urlpulse.web.pages.filters import filters_in, place_in, to_filter
+from urlpulse.web.problems import Problem
+from urlpulse.web.rendering import redirect, render
+
+NAMES_SHOWN = 8
+EDITABLE = (
+    *("interval", "timeout", "failures", "recoveries", "retry_interval", "expect_status", "max_latency"),
+    *("cert_warning", "locations", "depends_on", "description"),
+)
+
+
+class Action(NamedTuple):
+    question: str  # this and the next with a place for the monitors
+    outcome: str
+    passed_over: str  # why it made no difference to some
+    asks: bool = True  # even if the monitors were ticked one by one
+    takes_more: bool = False  # than were counted in its question, as an outage spreads
+
+
+ACTIONS = {
+    "check": Action("Check {} now", "Queued a check of {}.", "paused or waiting for a push", False, True),
+    "pause": Action("Pause {}", "Paused {}.", "paused already", False),
+    "resume": Action("Resume {}", "Resumed {}.", "not paused", False),
+    "tag": Action("Change the tags of {}", "Changed the tags of {}.", "so already"),
+    "edit": Action("Edit {}", "Changed {}.", "so already"),
+    "acknowledge": Action(
+        "Acknowledge {}", "Acknowledged {}.", "not down, or acknowledged already", True, True
+    ),
+    "maintenance": Action("Start maintenance for {}", "Started maintenance for {}.", "gone"),
+    "remove": Action("Remove {}", "Removed {}.", "gone already"),
+}
+
+
+class Chosen(NamedTuple):
+    action: str
+    ids: list[str]  # none, if it is all that match
+    filters: dict[str, str]
+    place: dict[str, str]
+
+    @classmethod
+    def in_form(cls, fields: Iterable[tuple[str, str]]) -> "Chosen":
+        fields = list(fields)
+        form = dict(fields)
+        ids = [] if form.get("all") else list(dict.fromkeys(value for name, value in fields if name == "id"))
+        if form.get("action") not in ACTIONS:
+            raise BadInput(f"choose an action: {', '.join(ACTIONS)}", field="action")
+        if not ids and not form.get("all"):
+            raise BadInput("no monitor is selected; tick some in the list first", field="id")
+        return cls(form["action"], ids, filters_in(fields), place_in(form))
+
+    @property
+    def view(self) -> dict[str, str]:
+        """The list as it was shown."""
+        return {name: value for name, value in (self.filters | self.place).items() if value}
+
+    @property
+    def fields(self) -> list[tuple[str, str]]:
+        which = [("id", each) for each in self.ids] or [("all", "yes")]
+        return [("action", self.action), *which, *self.view.items()]
+
+    @property
+    def whole_tag(self) -> str | None:
+        tag = self.filters["tag"]
+        others = any(value for name, value in self.filters.items() if name != "tag")
+        return tag if tag and "," not in tag and not self.ids and not others else None
+
+
+def outcomes(query: Mapping[str, str]) -> dict[str, str]:
+    """What the list may say was just done."""
+    done, touched, of = (query.get(name, "") for name in ("done", "touched", "of"))
+    if done not in ACTIONS or not all(each.isdecimal() and len(each) < 10 for each in (touched, of)):
+        return wording.DONE
+    text, rest = ACTIONS[done].outcome.format(counted(int(touched), "monitor")), int(of) - int(touched)
+    return {
+        done: text + (f" {rest:,} {'was' if rest == 1 else 'were'} {ACTIONS[done].passed_over}." * (rest > 0))
+    }
+
+
+async def ask(request: web.Request) -> web.Response:
+    require_writing(request)
+    return await _question(request, Chosen.in_form(request.query.items()), {})
+
+
+async def act(request: web.Request) -> web.Response:
+    fields = await read_fields(request)
+    store, chosen, form = store_of(request), Chosen.in_form(fields), dict(fields)
+    action, agreed = ACTIONS[chosen.action], form.get("agreed", "")
+    if not agreed.isdecimal() and (action.asks or not chosen.ids):
+        return redirect(request, f"bulk?{urlencode(chosen.fields)}")
+    try:
+        if chosen.ids:
+            ids = [view.monitor.id async for view in listing.read(store, chosen.ids)]
+        else:
+            ids = await browsing.matching_ids(store, to_filter(chosen.filters))
+            if len(ids) > int(agreed[:10]) and not action.takes_more:
+                raise Refused("more monitors match now than you were asked about, so nothing was done")
+        touched = await _carry_out(store, chosen, ids, form) if ids else 0
+    except (BadInput, NotFound, Refused) as error:
+        return await _question(request, chosen, form, error)
+    outcome = {"done": chosen.action, "touched": touched, "of": len(ids)}
+    return redirect(request, f"?{urlencode(chosen.view | outcome)}")
+
+
+async def _carry_out(store: Store, chosen: Chosen, ids: list[str], form: dict[str, str]) -> int:
+    typed = {name: text.strip() for name, text in form.items() if text.strip()}
+    match chosen.action:
+        case "check":
+            return await bulk.check(store, ids)
+        case "tag":
+            added, removed = (comma_separated(typed.get(name)) for name in ("add_tags", "remove_tags"))
+            if not added and not removed:
+                raise BadInput("give tags to add or to remove", field="add_tags")
+            return await bulk.edit(store, ids, {}, added, removed)
+        case "edit":
+            if not (given := {name: _value(name, typed[name]) for name in EDITABLE if name in typed}):
+                raise BadInput("fill in what should change")
+            return await bulk.edit(store, ids, given)
+        case "acknowledge":
+            return await bulk.acknowledge(store, ids, typed.get("duration"), typed.get("note"))
+        case "maintenance":
+            tags, named = ([chosen.whole_tag], []) if chosen.whole_tag else ([], ids)
+            if obstacle := _obstacle(chosen, len(ids)):
+                raise Refused(obstacle)
+            duration, note = typed.get("duration", ""), typed.get("note")
+            await maintenance.add(store, duration=duration, monitors=named, tags=tags, note=note)
+            return len(ids)
+    return await bulk.change(store, chosen.action, ids)
+
+
+def _value(name: str, text: str) -> str | list[str] | None:
+    if text.lower() == "default":
+        return None
+    return comma_separated(text) if OPTIONS[name].type.control == "lines" else text
+
+
+def _obstacle(chosen: Chosen, count: int) -> str | None:
+    if chosen.action == "check" and count > bulk.MOST_CHECKED:
+        return f"at most {bulk.MOST_CHECKED:,} monitors can be checked at once; narrow the list"
+    if chosen.action == "maintenance" and count > MAX_MONITORS and not chosen.whole_tag:
+        return f"maintenance names at most {MAX_MONITORS:,} monitors; tag these, then select the whole tag"
+    return None if count else "none of these monitors is there now"
+
+
+async def _question(
+    request: web.Request, chosen: Chosen, form: dict[str, str], error: URLPulseError | None = None
+) -> web.Response:
+    count, views = await _preview(store_of(request), chosen)
+    faulty = error.field if error else None
+    if isinstance(error, BadInput) and error.why and faulty in EDITABLE:
+        message = f"{OPTIONS[faulty].label}: {error.why}"
+    else:
+        message = str(error or "")
+    return await render(
+        request,
+        "bulk.html",
+        status=Problem.of(error).status if error else 200,
+        chosen=chosen,
+        question=ACTIONS[chosen.action].question.format(counted(count, "monitor")),
+        count=count,
+        views=views[:NAMES_SHOWN],
+        options=[OPTIONS[name] for name in EDITABLE],
+        obstacle=_obstacle(chosen, count),
+        form=form,
+        error=message,
+        faulty=faulty,
+    )
+
+
+async def _preview(store: Store, chosen: Chosen) -> tuple[int, list[MonitorView]]:
+    if chosen.ids:
+        views = [view async for view in listing.read(store, chosen.ids)]
+        return len(views), views
+    listed = await browsing.by_state(store, to_filter(chosen.filters), Turn(NAMES_SHOWN))
+    return listed.sheet.total, [view for view, _ in listed.monitors]
+
+
+ROUTES = [web.get("/bulk", ask), web.post("/bulk", act)]
