@@ -11,7 +11,7 @@ def test_a_status_page_from_its_form_to_its_removal(browser, urlpulse, site):
     urlpulse.json("add", site.url("/admin"), "--name", "Admin", "--tag", "web")
     address = start_web(urlpulse, roles=WORKING).address
     with opened(browser, timezone_id="Asia/Tokyo", **PHONE) as page, opened(browser, **PHONE) as visitor:
-        page.goto(f"{address}/status-pages")
+        page.goto(f"{address}/pages")
         press(page, "Add status page")
         for label, text in {
             "Title": "<b>Shop</b>",
@@ -37,7 +37,7 @@ def test_a_status_page_from_its_form_to_its_removal(browser, urlpulse, site):
         expect(visitor.locator("article")).to_contain_text("2020-03-01 20:00 UTC")  # with no reload
         assert fits(page) and fits(visitor)
 
-        page.goto(f"{address}/status-pages")
+        page.goto(f"{address}/pages")
         press(page, "Remove")
         press(page, "Remove the page")
         expect(page.locator("#page-shop")).to_have_count(0)

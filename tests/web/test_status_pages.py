@@ -16,7 +16,7 @@ from urlpulse.web.api import status_pages as api
 
 MARKUP = """<script>alert("&amp;')</script>]]>"""
 SHOP = {"title": "Shop status", "groups": [{"heading": "Storefront", "tag": "secret-web"}]}
-NEWS = "/status-pages/shop/announcements"
+NEWS, API_NEWS = "/pages/shop/announcements", "/status-pages/shop/announcements"
 
 
 @pytest.fixture(autouse=True)
@@ -54,7 +54,7 @@ async def test_nothing_private_reaches_a_page_or_its_feed(world, client, serve):
     for days, covered in enumerate((["a", "secret-id", "c"], ["secret-id"], ["c"]), 1):
         at = iso(world.now + days * DAY)
         await client.api("POST", "/maintenance", {**window, "monitors": covered, "at": at}, 201)
-    await client.api("POST", NEWS, {"title": "Secret until tomorrow", "at": iso(world.now + DAY)}, 201)
+    await client.api("POST", API_NEWS, {"title": "Secret until tomorrow", "at": iso(world.now + DAY)}, 201)
 
     visitor = await serve(token=TOKEN, public_url="https://secret.test")
     page, feed = await visitor.page("/status/shop"), await visitor("GET", "/status/shop/feed.atom")
@@ -68,8 +68,8 @@ async def test_nothing_private_reaches_a_page_or_its_feed(world, client, serve):
 async def test_text_stays_text_wherever_it_is_shown(world, client):
     await world.add("a", name=MARKUP, tags=["public", MARKUP])
     await publish(client, title=MARKUP, text=MARKUP, groups=[{"heading": MARKUP, "tag": MARKUP}])
-    posted = await client.api("POST", NEWS, {"title": MARKUP, "text": f"{MARKUP}\x00\uffff\r\ntwo"}, 201)
-    for path in ("/status/shop", "/status-pages", "/status-pages/shop/edit", NEWS, f"{NEWS}/{posted['id']}"):
+    posted = await client.api("POST", API_NEWS, {"title": MARKUP, "text": f"{MARKUP}\x00\uffff\r\ntwo"}, 201)
+    for path in ("/status/shop", "/pages", "/pages/shop/edit", NEWS, f"{NEWS}/{posted['id']}"):
         page = await client.page(path)
         assert MARKUP in page.words and "<script>alert" not in page.text
     (entry,) = await entries(client)
@@ -151,35 +151,35 @@ async def test_planned_maintenance_follows_a_schedule_and_can_be_left_out(world,
 
 async def test_an_announcement_from_posting_to_removal(world, client):
     await publish(client)
-    first = await client.api("POST", NEWS, {"title": "Slow", "text": "Looking"}, 201)
-    assert await client.api("POST", NEWS, {"title": "Slow", "text": "Looking"}, 201) == first
-    await client.api("POST", NEWS, {"title": "Moving", "at": iso(world.now + 8 * DAY)}, 201)
+    first = await client.api("POST", API_NEWS, {"title": "Slow", "text": "Looking"}, 201)
+    assert await client.api("POST", API_NEWS, {"title": "Slow", "text": "Looking"}, 201) == first
+    await client.api("POST", API_NEWS, {"title": "Moving", "at": iso(world.now + 8 * DAY)}, 201)
     (before,) = await entries(client)
     assert before["link"] == f"../../status/shop#announcement-{first['id']}"
 
     await world.wait(8 * DAY)
-    edited = await client.api("PUT", f"{NEWS}/{first['id']}", {"title": "Mended"})
+    edited = await client.api("PUT", f"{API_NEWS}/{first['id']}", {"title": "Mended"})
     assert edited == {**first, "title": "Mended", "text": ""}
     words = (await client.page("/status/shop")).words
     assert "Announcements Moving 2030-01-23" in words and "Earlier announcements Mended 2030-01-15" in words
     (after,) = [each for each in await entries(client) if each["id"] == before["id"]]
     assert (after["published"], after["updated"]) == (first["at"], iso(world.now))
-    await client.api("DELETE", f"{NEWS}/{first['id']}", status=204)
-    await client.api("DELETE", f"{NEWS}/{first['id']}", status=404)
+    await client.api("DELETE", f"{API_NEWS}/{first['id']}", status=204)
+    await client.api("DELETE", f"{API_NEWS}/{first['id']}", status=404)
     assert [each["title"] for each in await entries(client)] == ["Moving"]
 
 
 async def test_announcements_posted_at_once_are_all_kept_and_the_oldest_makes_way(world, client):
     old = [{"title": f"Old {n}", "at": iso(world.now - DAY - n)} for n in range(MAX_ANNOUNCEMENTS)]
     await publish(client, announcements=old)
-    await asyncio.gather(*(client.api("POST", NEWS, {"title": f"New {n}"}, 201) for n in range(5)))
+    await asyncio.gather(*(client.api("POST", API_NEWS, {"title": f"New {n}"}, 201) for n in range(5)))
     titles = {each["title"] for each in await entries(client)}
     assert titles == {f"New {n}" for n in range(5)} | {each["title"] for each in old[:-5]}
 
 
 async def test_what_the_api_gave_restores_a_page(world, client):
     await publish(client, text="About")
-    await client.api("POST", NEWS, {"title": "Slow"}, 201)
+    await client.api("POST", API_NEWS, {"title": "Slow"}, 201)
     listed, feed = await client.api("GET", "/status-pages"), await entries(client)
     api.StatusPages.model_validate(listed, extra="forbid")
     _, shop = listed["items"]
@@ -238,9 +238,9 @@ async def test_the_number_of_pages_is_limited(client, monkeypatch):
 async def test_a_damaged_page_shows_nothing_and_can_be_written_anew(world, client):
     await world.add("a", name="Blog", tags=["public"])
     await world.call("HSET", world.key("status_pages"), "shop", "{")
-    await client.api("POST", NEWS, {"title": "Slow"}, 409)
+    await client.api("POST", API_NEWS, {"title": "Slow"}, 409)
     assert "Blog" not in (await client.page("/status/shop", 500)).words
-    assert "damaged" in (await client.page("/status-pages")).words
+    assert "damaged" in (await client.page("/pages")).words
     await client.api("PUT", "/status-pages/shop", SHOP)
     await client.page("/status/shop")
 
@@ -248,7 +248,7 @@ async def test_a_damaged_page_shows_nothing_and_can_be_written_anew(world, clien
 async def test_the_form_says_what_each_group_publishes_before_it_does(world, client):
     await world.add("a", name="Cart", tags=["public", "web"])
     await world.add("b", name="Admin", tags=["web"])
-    assert "every public monitor. Publishes 1 monitor" in (await client.page("/status-pages/add")).words
+    assert "every public monitor. Publishes 1 monitor" in (await client.page("/pages/add")).words
     form = {
         "title": "Shop",
         "address": "shop",
@@ -257,14 +257,14 @@ async def test_the_form_says_what_each_group_publishes_before_it_does(world, cli
         "heading-3": "B",
         "tag-3": "b",
     }
-    words = (await submit(client, "/status-pages/add", 200, **form, preview="1")).words
+    words = (await submit(client, "/pages/add", 200, **form, preview="1")).words
     assert "Publishes 1 monitor : Cart. Leaves out 1" in words and "No monitor has the tag b yet" in words
     await client.page("/status/shop", 404)
 
-    await submit(client, "/status-pages/add", **form)
+    await submit(client, "/pages/add", **form)
     for address in ("shop", "default"):
         again = {**form, "address": address, "title": "Typed again"}
-        refused = await submit(client, "/status-pages/add", 409, **again)
+        refused = await submit(client, "/pages/add", 409, **again)
         assert "Another status page has" in refused.words and 'value="Typed again"' in refused.text
     assert (await client.api("GET", "/status-pages/shop"))["title"] == "Shop"
 
@@ -281,12 +281,12 @@ async def test_an_announcement_takes_its_date_in_the_zone_of_the_form(world, cli
 async def test_visitors_and_a_read_token_cannot_write(client, serve):
     await publish(client, announcements=[{"title": "Slow"}])
     guarded = await serve(token=TOKEN, read_token=READ_TOKEN)
-    for path in ("/status-pages", NEWS):
+    for path in ("/pages", NEWS):
         await guarded("GET", path, 401)
         page = await guarded("GET", path, headers=bearer(READ_TOKEN))
         assert "Slow" in page.words and "<form" not in page.text.partition("<main")[2]
-    await guarded("GET", "/status-pages/shop/edit", 403, headers=bearer(READ_TOKEN))
-    await guarded("POST", "/status-pages/shop/remove", 403, headers=bearer(READ_TOKEN))
+    await guarded("GET", "/pages/shop/edit", 403, headers=bearer(READ_TOKEN))
+    await guarded("POST", "/pages/shop/remove", 403, headers=bearer(READ_TOKEN))
 
 
 async def test_links_hold_under_a_sub_path(client, serve):

@@ -15,7 +15,7 @@ from urlpulse.web.wording import latency, percent
 RECENT_BARS = 32
 SPANS = {"recent": "Recent checks", "day": "24 hours", "quarter": "90 days"}
 _MOSTLY_UP = 0.99
-# A title begins with its time, which scripts/times.js writes again in this way. Days are kept as those of UTC.
+# A title begins with its time, which scripts/times.js writes again in this way. Days are those of UTC.
 _MOMENT, _DAY = "%b %d %H:%M:%S %Z", "%Y-%m-%d (%Z)"
 
 

@@ -33,13 +33,13 @@ async def save(request: web.Request) -> web.Response:
         await status_pages.announce(store_of(request), address, draft)
     except (BadInput, NotFound, Refused) as error:
         return await _page(request, form, Problem.of(error))
-    return redirect(request, f"status-pages/{address}/announcements?done={'changed' if edited else 'posted'}")
+    return redirect(request, f"pages/{address}/announcements?done={'changed' if edited else 'posted'}")
 
 
 async def remove(request: web.Request) -> web.Response:
     address = request.match_info["address"]
     await status_pages.remove_announcement(store_of(request), address, request.match_info["id"])
-    return redirect(request, f"status-pages/{address}/announcements?done=removed")
+    return redirect(request, f"pages/{address}/announcements?done=removed")
 
 
 async def _page(
@@ -67,7 +67,7 @@ async def _page(
     )
 
 
-_BASE = "/status-pages/{address}/announcements"
+_BASE = "/pages/{address}/announcements"
 ROUTES = [
     web.get(_BASE, show),
     web.post(_BASE, save),

@@ -56,13 +56,13 @@ async def save(request: web.Request) -> web.Response:
             await status_pages.add(store_of(request), page)
     except (BadInput, NotFound, Refused) as error:
         return await _form(request, form, groups, Problem.of(error))
-    return redirect(request, f"status-pages?done={'changed' if address else 'added'}")
+    return redirect(request, f"pages?done={'changed' if address else 'added'}")
 
 
 async def remove(request: web.Request) -> web.Response:
     address = request.match_info["address"]
     await status_pages.remove(store_of(request), address)
-    return redirect(request, f"status-pages?done={'reset' if address == DEFAULT else 'removed'}")
+    return redirect(request, f"pages?done={'reset' if address == DEFAULT else 'removed'}")
 
 
 def _groups_in(form: Mapping[str, str]) -> list[Group]:
@@ -95,11 +95,11 @@ async def _form(
     )
 
 
-ROUTES = [
-    web.get("/status-pages", show),
-    web.get("/status-pages/add", show_form),
-    web.post("/status-pages/add", save),
-    web.get("/status-pages/{address}/edit", show_form),
-    web.post("/status-pages/{address}/edit", save),
-    web.post("/status-pages/{address}/remove", remove),
+ROUTES = [  # not under `/status`, all of which a proxy may publish
+    web.get("/pages", show),
+    web.get("/pages/add", show_form),
+    web.post("/pages/add", save),
+    web.get("/pages/{address}/edit", show_form),
+    web.post("/pages/{address}/edit", save),
+    web.post("/pages/{address}/remove", remove),
 ]
