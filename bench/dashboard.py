@@ -11,7 +11,12 @@ from bench.rig import Rig, mebibytes, percentile, print_versions
 from testbed.redis_server import reserve_port
 from urlpulse.model.monitor import Monitor
 
-TAGS = 20
+TAGS, PUBLIC = 20, 100
+TARGET_MS = 100
+PLAIN_PAGES = (
+    *("/certificates", "/incidents", "/reports", "/maintenance", "/pages", "/status", "/channels"),
+    *("/locations", "/fleet", "/metrics"),
+)
 WITNESSES = [f"/witness/{number}" for number in range(50)]
 
 
@@ -45,21 +50,23 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--monitors", type=int, default=100_000)
     parser.add_argument("--interval", type=int, default=120, help="seconds; one passes before measuring")
-    parser.add_argument("--rounds", type=int, default=40, help="requests for each page")
+    parser.add_argument("--rounds", type=int, default=20, help="requests for each page")
     args = parser.parse_args()
     print_versions()
     with Rig() as rig:
         rig.start_nginx()
         rig.start_redis()
-        for part in range(TAGS):  # those of the first tag are down
+        for part in range(TAGS):  # those of the first tag are down, and those of the second have certificates
             paths = [f"/site/{number}" for number in range(part, args.monitors, TAGS)]
             rig.add(
                 paths,
+                "https" if part == 1 else "http",
                 interval=args.interval,
                 tags=[f"team{part}"],
                 failures=1,
                 expect_status="200" if part else "204",
             )
+        rig.add([f"/public/{number}" for number in range(PUBLIC)], interval=args.interval, tags=["public"])
         phases = rig.add(WITNESSES, interval=1)
         port = reserve_port()
         process = rig.start_urlpulse("all", "--listen", f"127.0.0.1:{port}")
@@ -67,24 +74,33 @@ def main():
 
         witness = Monitor.from_options({"url": rig.url(WITNESSES[0])}).id
         pages = {
-            "first screen": ("/", 100),
-            "filter by state": ("/?state=up", 100),
-            "filter by tag": ("/?tag=team7", 100),
-            "rows with 32 results": ("/?q=witness", 500),
-            "a monitor's page": (f"/monitors/{witness}", 100),
-            "search, one match": (f"/?q=site/{args.monitors - 1}", 500),
-            "search, no match": ("/?q=nowhere", 500),
-            "by reason, no match": ("/api/v1/monitors?reason=tls", 500),
-            "by address, no match": ("/api/v1/monitors?address=192.0.2.1", 500),
-            "by location, no match": ("/api/v1/monitors?from=nowhere", 500),
-            "by expiry, no match": ("/api/v1/monitors?cert_within=30d", 500),
-            "/metrics": ("/metrics", 100),
+            "first screen": "/",
+            "its last page": "/?before=end",
+            "filter by state": "/?state=up",
+            "filter by tag": "/?tag=team7",
+            "the rows of a cause": "/?state=down&reason=status&http_status=200&address=127.0.0.1",
+            "rows with 32 results": "/?q=witness",
+            "search, one match": f"/?q=site/{args.monitors - 1}",
+            "search, no match": "/?q=nowhere",
+            "search, all match": "/?q=site",
+            "search for a tag": "/?q=team7",
+            "by reason, no match": "/?reason=tls",
+            "by address, all match": "/?address=127.0.0.1",
+            "by location, no match": "/?from=nowhere",
+            "by source, no match": "/?source=none",
+            "by expiry, no match": "/?cert_within=30d",
+            "asking before a bulk action": "/bulk?action=remove&all=yes",
+            "a monitor's page": f"/monitors/{witness}",
+            "its checks": f"/monitors/{witness}/checks",
+            "incidents of a tag": "/incidents?tag=team0",
+            "incidents of a tag with none": "/incidents?tag=team7",
+            **{path: path for path in PLAIN_PAGES},
         }
         first = fetch(port, "/")
         times = {name: [] for name in pages}
         began = time.time()
         for _ in range(args.rounds):
-            for name, (path, _) in pages.items():
+            for name, path in pages.items():
                 times[name].append(fetch(port, path))
                 time.sleep(0.1)
         browsed = time.time()
@@ -95,9 +111,10 @@ def main():
 
         states = ", ".join(f"{count:,} {state}" for state, count in rig.status().states.items() if count)
         print(f"{states}; {args.monitors / args.interval + len(WITNESSES):,.0f} checks/s")
-        for name, (_, target) in pages.items():
+        for name in pages:
             p50, p95 = (percentile(times[name], share) for share in (0.5, 0.95))
-            print(f"{name:<22} p50 {p50:5.0f} ms   p95 {p95:5.0f} ms   (target {target} ms)")
+            print(f"{name:<30} p50 {p50:5.0f} ms   p95 {p95:5.0f} ms{'   missed' * (p95 > TARGET_MS)}")
+        print(f"The target is {TARGET_MS} ms.")
         print(f"The very first page, which loads the templates: {first:.0f} ms")
         print(
             f"/metrics/monitors for all: {scrape / 1000:.1f} s; memory after it {mebibytes(process):.0f} MiB"
