@@ -50,7 +50,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--monitors", type=int, default=100_000)
     parser.add_argument("--interval", type=int, default=120, help="seconds; one passes before measuring")
-    parser.add_argument("--rounds", type=int, default=20, help="requests for each page")
+    parser.add_argument("--rounds", type=int, default=40, help="requests for each page")
     args = parser.parse_args()
     print_versions()
     with Rig() as rig:
@@ -96,7 +96,7 @@ def main():
             "incidents of a tag with none": "/incidents?tag=team7",
             **{path: path for path in PLAIN_PAGES},
         }
-        first = fetch(port, "/")
+        first = max(fetch(port, path) for path in pages.values())
         times = {name: [] for name in pages}
         began = time.time()
         for _ in range(args.rounds):
@@ -115,7 +115,7 @@ def main():
             p50, p95 = (percentile(times[name], share) for share in (0.5, 0.95))
             print(f"{name:<30} p50 {p50:5.0f} ms   p95 {p95:5.0f} ms{'   missed' * (p95 > TARGET_MS)}")
         print(f"The target is {TARGET_MS} ms.")
-        print(f"The very first page, which loads the templates: {first:.0f} ms")
+        print(f"The slowest first view of a page, which loads its templates: {first:.0f} ms")
         print(
             f"/metrics/monitors for all: {scrape / 1000:.1f} s; memory after it {mebibytes(process):.0f} MiB"
         )

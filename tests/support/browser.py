@@ -1,7 +1,8 @@
 """A real Chromium that can reach only loopback."""
 
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 
+from playwright.async_api import async_playwright
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.web import program
@@ -32,8 +33,7 @@ def opened(browser, **how):
     with browser.new_context(**{"color_scheme": "light", "timezone_id": "UTC", **how}) as context:
         context.add_init_script(QUICK_TIMERS)
         page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(error.message))
-        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        _watch(page, faults)
         yield page
     assert not faults
 
@@ -44,3 +44,22 @@ def press(page, name):
 
 def fits(page):
     return page.evaluate("document.documentElement.scrollWidth <= document.documentElement.clientWidth")
+
+
+@asynccontextmanager
+async def visiting(**how):
+    """As `opened`, in a browser of its own, for a test that serves the pages itself and sets their clock."""
+    faults, path = [], program("chromium")
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=path, args=LOOPBACK_ONLY)
+        page = await browser.new_page(**{"color_scheme": "light", "timezone_id": "UTC", **how})
+        await page.add_init_script(QUICK_TIMERS)
+        _watch(page, faults)
+        yield page
+        await browser.close()
+    assert not faults
+
+
+def _watch(page, faults):
+    page.on("pageerror", lambda error: faults.append(error.message))
+    page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))

@@ -5,7 +5,7 @@
 -- uses: conditions search
 
 local has_conditions = next(conditions) ~= nil
-local step = (has_conditions or (#tags_with_text > 0 and offset > UNTAGGED_OFFSET)) and 1000 or 5000  -- a few milliseconds
+local step = (has_conditions or (#tags_with_text > 0 and offset > UNTAGGED_OFFSET)) and 2500 or 5000  -- a few milliseconds
 local reply = {}
 
 local function read(range, most)

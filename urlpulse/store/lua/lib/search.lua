@@ -2,7 +2,8 @@
 -- uses: entries Label
 
 local UNTAGGED_OFFSET = 3
-local DERIVED_ID = '^' .. string.rep('[a-z2-7]', 14) .. '$'
+local DERIVED_ID_SIZE = 14
+local DERIVED_ID = '^\1' .. string.rep('[a-z2-7]', DERIVED_ID_SIZE) .. '$'
 local SHORTEST_IN_DERIVED_ID = 6  -- any less would be there by chance
 
 -- A set of those entries whose monitors have one of the tags.
@@ -25,9 +26,8 @@ local function tagged(entries, tags, offset)
   return found
 end
 
-local function is_shown_in(entry, text, at, offset)
-  local label_ends = string.find(entry, '\1', offset, true)
-  return at < label_ends or #text >= SHORTEST_IN_DERIVED_ID or not string.find(entry, DERIVED_ID, label_ends + 1)
+local function is_by_chance(entry, text)
+  return #text < SHORTEST_IN_DERIVED_ID and string.find(entry, DERIVED_ID, -DERIVED_ID_SIZE - 1)
 end
 
 -- Only the caller can tell for sure, since the record has secrets that a search must not find.
@@ -42,12 +42,13 @@ end
 -- The entries that hold the text or have one of the tags, and those that may hold it past the end of their label.
 local function holding(entries, text, tags, offset)
   local found, unsure, has_tag, find = {}, {}, tagged(entries, tags, offset), string.find
-  local long = offset + MAX_LABEL
+  local long, count = offset + MAX_LABEL, 0
   for position = 1, #entries do
     local entry = entries[position]
     local at = find(entry, text, offset, true)
-    if has_tag[entry] or (at and is_shown_in(entry, text, at, offset)) then
-      found[#found + 1] = entry
+    if has_tag[entry] or (at and (at < #entry - DERIVED_ID_SIZE or not is_by_chance(entry, text))) then
+      count = count + 1
+      found[count] = entry
     elseif #entry > long and may_follow_label(entry, text, offset) then
       unsure[#unsure + 1] = entry
     end

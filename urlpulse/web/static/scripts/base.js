@@ -5,6 +5,9 @@
 const REFRESH_MS = 5000;
 const SOON_MS = 1000; // after a button, whose result is on its way
 const TIMEOUT_MS = 12000;
+// A filter may go through every monitor, and a tab that is left open must not keep Redis busy with that.
+const REST_FACTOR = 10;
+const LONGEST_REST_MS = 30000;
 
 const byId = (id) => document.getElementById(id);
 const parse = (html) => localise(new DOMParser().parseFromString(html, "text/html"));
@@ -77,7 +80,7 @@ function sayOutdated(why) {
 
 async function refresh() {
   clearTimeout(timer);
-  const attempt = ++latest;
+  const [attempt, began] = [++latest, performance.now()];
   let response, page;
   try {
     response = await fetch(location.href, {
@@ -89,6 +92,7 @@ async function refresh() {
     page = null;
   }
   if (attempt !== latest) return;
+  const took = performance.now() - began;
   if (page && response.redirected && !hasTyping) return location.reload(); // the login has ended
   const main = page?.getElementById("main");
   if (!main) {
@@ -103,6 +107,7 @@ async function refresh() {
     document.title = page.title;
     readAt = new Date();
     sayOutdated(null);
+    return refreshIn(Math.min(Math.max(REFRESH_MS, REST_FACTOR * took), LONGEST_REST_MS));
   }
   refreshIn(REFRESH_MS);
 }
