@@ -8,14 +8,16 @@ from tests.support.notifier import add_sites, check_now
 from tests.support.world import START, World
 from urlpulse.model.definition import Definition
 from urlpulse.model.options import parse_options
+from urlpulse.model.sheet import END
 from urlpulse.operations import incidents
 from urlpulse.store import monitors, views
 from urlpulse.store.store import open_store
 
 WAYS = {
-    "few": {},
-    "many": {"FEW_TAGGED": -1, "MOST_SORTED": 0},
-    "too many": {"FEW_TAGGED": -1, "MOST_SORTED": 0, "STEP": 3, "STEP_WITH_TAGS": 3, "STEPS_FOR_A_PAGE": 2},
+    "few": {"TAGGED_STEP": 2},
+    "rare": {"STEP_WITH_TAGS": 3, "TAGGED_STEP": 3},  # the timeline first, and then the tag's monitors
+    "many": {"MOST_TAGGED": -1, "MOST_SORTED": 0},
+    "too many": {"MOST_TAGGED": -1, "MOST_SORTED": 0, "STEP": 3, "STEP_WITH_TAGS": 3, "STEPS_FOR_A_PAGE": 2},
 }
 
 
@@ -78,13 +80,20 @@ async def test_pages_hold_what_matches_in_order_both_ways(world, everything, mon
             and each.started_at < (until or world.now)
         ]
         wanted.sort(key=lambda each: each.id, reverse=True)
-        wanted.sort(key=lambda each: -(each.ended_at or 2 * START + (way == "few") * each.started_at))
+        wanted.sort(
+            key=lambda each: -(each.ended_at or 2 * START + (way in ("few", "rare")) * each.started_at)
+        )
         asked = {"state": state, "tag": tag, "since": since, "until": until}
         found = await pages(world, **asked)
         assert ids_in(found) == [each.id for each in wanted], asked
         assert way == "too many" or not any(page.cut_short for page in found)
 
-        back = found[-1:]
+        for page in found:
+            assert page.total <= len(wanted) if page.may_be_more else page.total == len(wanted), asked
+            assert way == "too many" or not page.may_be_more
+
+        back = [await incidents.page(world.store, limit=4, before=END, **asked)]
+        assert way == "too many" or (ids_in(back) == ids_in(found)[-4:] and not back[0].next)
         while back[0].previous:
             back.insert(0, await incidents.page(world.store, limit=4, before=back[0].previous, **asked))
         assert list(dict.fromkeys(ids_in(back))) == ids_in(found), asked
@@ -106,6 +115,13 @@ async def test_none_is_passed_over_while_others_open_and_end(world, everything, 
     assert set(ids_in(seen)) >= {each.id for each in everything}
     states = [(each.id, each.ended_at) for page in seen for each in page.items]
     assert len(states) == len(set(states))
+
+
+async def test_counting_by_a_search_stops_and_says_so(world, everything, monkeypatch):
+    monkeypatch.setattr("urlpulse.operations.incidents.MOST_COUNTED", 5)
+    of_all, of_a_tag = [await incidents.page(world.store, limit=4, tag=tag) for tag in (None, "all")]
+    assert (of_all.total, of_all.may_be_more) == (len(everything), False)
+    assert (of_a_tag.total, of_a_tag.may_be_more) == (5, True)
 
 
 async def test_a_long_search_says_so_and_can_skip_to_its_span(world, everything, monkeypatch):

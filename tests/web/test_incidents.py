@@ -87,6 +87,9 @@ async def test_the_list_pages_past_a_hundred_and_keeps_its_filter(world, client)
         path = follow(answer, path, "Next")
     assert [len(each) for each in seen] == [50, 50, 20] and set().union(*seen) == set(ids)
     assert listed(await client.page(follow(answer, "/incidents", "Previous"))) == seen[1]
+    last = await client.page(follow(await client.page("/incidents?tag=db"), "/incidents", "Last"))
+    assert listed(last) == seen[1][20:] + seen[2] and "120 incidents First Previous" in last.words
+    assert not follow(last, "", "Next")
 
 
 async def test_an_incident_has_its_timeline_and_all_of_it_stays_text(world, client, down):

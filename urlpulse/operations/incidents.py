@@ -6,13 +6,15 @@ from typing import NamedTuple
 from urlpulse.model.errors import BadInput, about
 from urlpulse.model.incident import Incident
 from urlpulse.model.report import parse_past
+from urlpulse.model.sheet import END
 from urlpulse.model.text import is_printable, printable
 from urlpulse.operations.selection import filter_text
 from urlpulse.store import incidents
-from urlpulse.store.incidents import Filter, Place
+from urlpulse.store.incidents import Filter, Found, Place
 from urlpulse.store.store import Store
 
 STATES = ("open", "ended")
+MOST_COUNTED = 1000  # where counting takes a search
 
 
 class Incidents(NamedTuple):
@@ -22,6 +24,8 @@ class Incidents(NamedTuple):
 
 class Page(NamedTuple):
     items: list[Incident]
+    total: int  # on all pages
+    may_be_more: bool  # than `total`
     previous: str | None  # this and the next are cursors
     next: str | None
     cut_short: bool  # the search was too long for one page, and goes on in the next
@@ -71,16 +75,18 @@ async def page(
     before: str | None = None,
     limit: int,
 ) -> Page:
-    """Part of the same list, in bounded time: its start, or what is just after or before a cursor."""
+    """Part of the same list, in bounded time: its start, or what is after or before a cursor or `END`."""
     wanted = Filter(filter_text(state), since, until, filter_text(tag))
     if wanted.state not in (None, *STATES):
         raise BadInput.in_field("state", f"must be open or ended, not '{printable(state or '', 40)}'")
     _check_span(since, until)
     cursor, backwards = before or after, bool(before)
-    start = Place.parse(cursor) if cursor else None
-    places, gave_up_at = await incidents.find(store, wanted, start, limit + 1, backwards=backwards)
-    if backwards and len(places) <= limit and not gave_up_at:  # that is the first page
-        return await page(store, state=state, since=since, until=until, tag=tag, limit=limit)
+    start = None if not cursor or before == END else Place.parse(cursor)
+    total, may_be_more, first = await _count(store, wanted, limit + 1)
+    if cursor:
+        places, gave_up_at = await incidents.find(store, wanted, start, limit + 1, backwards=backwards)
+    if not cursor or (backwards and len(places) <= limit and not gave_up_at):  # that is the first page
+        (places, gave_up_at), start, backwards = first, None, False
 
     if len(places) > limit:
         places, gave_up_at = places[:limit], None
@@ -94,6 +100,8 @@ async def page(
     one_tag = wanted.tag or ""
     return Page(
         [incident for incident in items if not (wanted.state == "open" and incident.ended_at)],
+        total,
+        may_be_more,
         str(previous) if previous else None,
         str(following) if following else None,
         cut_short=bool(gave_up_at),
@@ -103,6 +111,16 @@ async def page(
         if is_printable(one_tag) and "," not in one_tag
         else None,
     )
+
+
+async def _count(store: Store, wanted: Filter, limit: int) -> tuple[int, bool, Found]:
+    """How many fit, whether more may, and at least the first `limit`, since one search may give all three."""
+    if not wanted.tag and wanted.until is None:
+        total = await incidents.count_all(store, wanted.state, wanted.since)
+        return total, False, await incidents.find(store, wanted, None, limit)
+    first = await incidents.find(store, wanted, None, max(MOST_COUNTED + 1, limit))
+    found = len(first.places)
+    return min(found, MOST_COUNTED), found > MOST_COUNTED or bool(first.gave_up_at), first
 
 
 def _check_span(since: float | None, until: float | None) -> None:

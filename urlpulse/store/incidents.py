@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import AsyncIterator, Sequence
-from itertools import count
 from typing import NamedTuple, TypedDict
 
 from urlpulse.model.errors import BadInput
@@ -16,10 +15,12 @@ from urlpulse.store.store import Store
 
 # The timeline has open incidents in the order of their ids. Up to this many are sorted, newest first.
 MOST_SORTED = 2000
-# A rare tag's incidents are read from its monitors and from the removed ones, which no index has by tag.
-FEW_TAGGED, FEW_REMOVED = 500, 2000
-# Otherwise the timeline is searched, in steps of a few milliseconds.
+# The timeline is searched in steps of a few milliseconds.
 STEP, STEP_WITH_TAGS, STEPS_FOR_A_PAGE = 4000, 1000, 10
+# Where that is slower, a tag's incidents are read from its monitors and from the removed ones, which no
+# index has by tag: up to this many in all, and this many at a step.
+MOST_TAGGED, TAGGED_STEP = 10_000, 500
+ENOUGH = 100  # with this many found, which fills a page, the monitors are not read as well
 _BATCH = 250
 _NEVER = 2**53
 
@@ -143,54 +144,76 @@ async def count_open(store: Store, tag: str = "") -> int:
     return await _total(store, "ZLEXCOUNT", "index", *_range_of(tag, only_down=True))
 
 
+async def count_all(store: Store, state: str | None, since: float | None) -> int:
+    """Those that fit a filter with no tag and no `until`, which takes no search."""
+    lowest = "inf" if state == "open" else str(math.ceil((since or 0) * 1000))
+    return await _total(store, "ZCOUNT", "timeline", lowest, "(inf" if state == "ended" else "inf")
+
+
 async def _find_part(store: Store, search: _Search, after: Place | None, limit: int) -> Found:
     """Among the open ones, or among the others."""
-    few = await _few_monitors(store, search)
-    if not search["open"]:
-        return await _gather(store, search, few, after, limit, STEPS_FOR_A_PAGE)
     # A list keeps the order in which it began.
-    if not (after.started if after else few or await count_open(store) <= MOST_SORTED):
-        return await _gather(store, search, few, after, limit, STEPS_FOR_A_PAGE)
-    backwards = search["backwards"]
+    if not search["open"] or (after and not after.started):
+        return await _search(store, search, after, limit)
+    tags, backwards = search["tags"] or [""], search["backwards"]
+    if not after and min([await count_open(store, tag) for tag in tags]) > MOST_SORTED:
+        return await _search(store, search, None, limit)
     if after and not backwards:
         search["before"] = min(search["before"], after.started + 1)
-    everything = await _gather(store, search, few, None, _NEVER, None)
-    places = [place._replace(started=place.incident[1]) for place in everything.places]
+    places: list[Place] = []
+    found = Found([])
+    while True:
+        found = await _search(store, search, found.gave_up_at, _NEVER)
+        places += [place._replace(started=place.incident[1]) for place in found.places]
+        if not found.gave_up_at:
+            break
     ahead = [place for place in places if not after or _is_beyond(place, after, backwards)]
     return Found(sorted(ahead, reverse=not backwards)[:limit])
 
 
-async def _few_monitors(store: Store, search: _Search) -> tuple[str, str] | None:
-    """The range of the index that has the rarest tag's monitors, if reading them all is quick."""
+async def _search(store: Store, search: _Search, after: Place | None, limit: int) -> Found:
+    """Spends no longer on the timeline than it takes to read the monitors of the rarest tag."""
+    if not search["tags"]:
+        return await _in_timeline(store, search, after, limit, STEPS_FOR_A_PAGE)
     ranges = [_range_of(tag, only_down=search["open"]) for tag in search["tags"]]
-    if not ranges or (not search["open"] and await _total(store, "HLEN", "removed") > FEW_REMOVED):
-        return None
     size, rarest = min([(await _total(store, "ZLEXCOUNT", "index", *each), each) for each in ranges])
-    return rarest if size <= FEW_TAGGED else None
+    size += 0 if search["open"] else await _total(store, "HLEN", "removed")
+    if size > MOST_TAGGED:
+        return await _in_timeline(store, search, after, limit, STEPS_FOR_A_PAGE)
+    if steps := size // STEP_WITH_TAGS:
+        found = await _in_timeline(store, search, after, limit, steps)
+        if not found.gave_up_at or len(found.places) >= ENOUGH:
+            return found
+    return Found(await _in_monitors(store, search, rarest, after, limit))
 
 
-async def _gather(
-    store: Store,
-    search: _Search,
-    few: tuple[str, str] | None,
-    after: Place | None,
-    limit: int,
-    steps: int | None,
-) -> Found:
+async def _in_monitors(
+    store: Store, search: _Search, tagged: tuple[str, str], after: Place | None, limit: int
+) -> list[Place]:
+    places: list[Place] = []
+    for shard, keys in enumerate(store.keys):
+        entries = await store.connection.call("ZRANGE", keys.index, *tagged, "BYLEX")
+        gone = [] if search["open"] else await store.connection.call("HKEYS", keys.removed)
+        ids = list({each.rpartition(b"\1")[2].decode(errors="replace") for each in [*entries, *gone]})
+        for at in range(0, len(ids), TAGGED_STEP):
+            last_end = _as_arguments(places[-1])[0] if len(places) == limit else 0
+            some = ids[at : at + TAGGED_STEP]
+            found = await _search_tagged(store, shard, search, *_as_arguments(after), last_end, limit, some)
+            places = sorted(places + _places(found), reverse=not search["backwards"])[:limit]
+    return places
+
+
+async def _in_timeline(store: Store, search: _Search, after: Place | None, limit: int, steps: int) -> Found:
     backwards = search["backwards"]
     step = max((STEP_WITH_TAGS if search["tags"] else STEP) // len(store.keys), 1)
     if not search["tags"] and search["before"] == _NEVER:
         step = min(limit, STEP)  # every entry fits
     places: list[Place] = []
     going, stops = dict.fromkeys(store.shards, after), dict[int, Place]()
-    for _ in range(steps) if steps else count():
+    for _ in range(steps):
         stops = {}
         for shard, place in going.items():
-            start = (0 if place.is_open else int(place.ended), place.member) if place else (0, b"")
-            if few:
-                places += _places(await _search_tagged(store, shard, search, *start, limit, *few))
-                continue
-            found, stop = await _search_timeline(store, shard, search, *start, limit, step)
+            found, stop = await _search_timeline(store, shard, search, *_as_arguments(place), limit, step)
             places += _places(found)
             if stop:
                 (stops[shard],) = _places(stop)
@@ -205,6 +228,10 @@ async def _gather(
 
 def _is_beyond(place: Place, other: Place, backwards: bool) -> bool:
     return place > other if backwards else place < other
+
+
+def _as_arguments(place: Place | None) -> tuple[int, bytes]:
+    return (0 if place.is_open else int(place.ended), place.member) if place else (0, b"")
 
 
 def _places(flat: list[bytes]) -> list[Place]:
@@ -235,7 +262,7 @@ async def _search_tagged(
     search: _Search,
     after_end: int,
     after_member: bytes,
+    last_end: int,
     limit: int,
-    start: str,
-    stop: str,
+    ids: list[str],
 ) -> list[bytes]: ...

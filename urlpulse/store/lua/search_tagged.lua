@@ -1,15 +1,11 @@
 #!lua flags=no-writes
--- Finds what search_timeline.lua would, from the incidents of the few monitors in a range of the index.
+-- Finds what search_timeline.lua would, from the incidents of these monitors.
+-- Unless `last_end` is 0, the caller has enough already without those whose end lies beyond it.
 -- Result: at least the `limit` nearest as member, score, member, ..., in no order
 -- uses: timeline_search
 
-local ids = search.open and {} or redis.call('HKEYS', K.removed)
-for _, entry in ipairs(redis.call('ZRANGE', K.index, start, stop, 'BYLEX')) do
-  ids[#ids + 1] = string.match(entry, '.*\1(.*)')
-end
-
 local sign = search.backwards and 1 or -1  -- an end times this grows as the search goes on
-local found, farthest = {}, math.huge
+local found, farthest = {}, last_end > 0 and sign * last_end or math.huge
 
 local function is_ahead(ended, member)
   if after_member == '' then return true end
@@ -23,9 +19,9 @@ local function keep_nearest()
   while sign * found[#found].ended > farthest do found[#found] = nil end
 end
 
-local function gather(id)
+local function gather(lines, id)
   -- An `Incident` starts with these two fields. Only the first can be open, and the rest end ever earlier.
-  for began, ended in string.gmatch(redis.call('HGET', K.incidents, id) or '', '(%d+)\t(%d+)\t[^\n]*') do
+  for began, ended in string.gmatch(lines, '(%d+)\t(%d+)\t[^\n]*') do
     ended = tonumber(ended)
     local is_too_far = sign * ended > farthest
     if ended > 0 and (search.open or ended < search.since or (is_too_far and not search.backwards)) then return end
@@ -38,7 +34,8 @@ end
 
 local room = 2 * limit
 for _, id in ipairs(ids) do
-  if has_tags(id, search.tags) then gather(id) end
+  local lines = redis.call('HGET', K.incidents, id)
+  if lines and has_tags(id, search.tags) then gather(lines, id) end
   if #found > room then
     keep_nearest()
     room = #found + limit
