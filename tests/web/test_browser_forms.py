@@ -2,7 +2,8 @@
 
 from playwright.sync_api import expect
 
-from tests.support.browser import PHONE, WORKING, fits, opened, press
+from testbed.waiting import wait_until
+from tests.support.browser import PHONE, fits, opened, press
 from tests.support.web import TOKEN, start_web
 
 
@@ -13,8 +14,10 @@ def log_in(page):
 
 def test_a_monitor_is_tried_and_then_added_beside_one_of_the_same_url(browser, urlpulse, site):
     urlpulse.run("add", site.url(), "--name", "First", "--timeout", "12.5s")
+    urlpulse.start("--role", "worker", "--processes", "1")
+    wait_until(lambda: urlpulse.json("status", status=None)[0]["workers"])
     with opened(browser, **PHONE) as page:
-        page.goto(f"{start_web(urlpulse, roles=WORKING).address}/add")
+        page.goto(f"{start_web(urlpulse).address}/add")
         page.get_by_label("URL", exact=True).fill("push://job")
         expect(page.get_by_label("Timeout")).to_be_hidden()
         expect(page.get_by_text("For push:// monitors")).to_be_visible()

@@ -1,6 +1,7 @@
 import asyncio
 import re
 from contextlib import AsyncExitStack
+from dataclasses import replace
 
 import pytest
 
@@ -8,8 +9,12 @@ from testbed.site import ScriptedSite, reply
 from tests.support.forms import Form
 from tests.support.web import HTML, READ_TOKEN, TOKEN, bearer
 from urlpulse.model.kinds import KINDS, scheme_of
+from urlpulse.operations import drafts
 from urlpulse.operations.drafts import MAX_TRIALS
+from urlpulse.runtime.process import Process
+from urlpulse.settings import load_settings
 from urlpulse.web.option_fields import FIELDS
+from urlpulse.worker.drafts import try_drafts
 
 URL = "http://127.0.0.1/a"
 COMMON = {"name": 'A "shop"', "tags": ["a b", "c"], "interval": "1h30m15s", "description": "\none\r\ntwo "}
@@ -162,36 +167,74 @@ async def test_a_reader_gets_no_form(world, serve):
         assert "can only read" in page.words and Form(page).action == "/logout"
 
 
-async def test_trying_shows_the_verdict_and_stores_nothing(serve, site):
-    client = await serve(location="berlin")
+@pytest.fixture
+async def worker(store):
+    """Starts what a worker does for the form, with a heartbeat."""
+    tasks = []
+
+    async def start(*, joined=False, answers=True, **flags):
+        process = Process(load_settings(role="worker", **flags), store)
+        process.status.takes_checks, process.status.joined = True, joined
+        await process.open_store()
+        await process.beat()
+        tasks.append(asyncio.create_task(process.repeat(process.beat)))
+        if answers:
+            tasks.append(asyncio.create_task(try_drafts(process)))
+
+    yield start
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def test_a_worker_tries_it_for_a_web_role_and_nothing_is_stored(store, serve, site, worker):
+    await worker(location="berlin")
+    client = await serve(role="web")
     typed = {"url": site.url("/shop"), "name": "Shop", "try": "yes"}
     assert re.search(r"Up [\d.]+ ms Tried from berlin", (await client("POST", "/add", data=typed)).words)
     site.answers["/shop"] = 503
     page = await client("POST", "/add", data=typed)
     assert "Down Tried from" in page.words and "→ 503" in page.words and ("name", "Shop") in Form(page).fields
     assert await listed(client) == []
+    for key in (store.keys[0].draft("*"), store.keys[0].tried("*")):
+        assert await store.connection.call("KEYS", key) == []
+
+
+async def test_it_is_tried_in_a_location_that_it_names(client, site, worker):
+    await worker(location="berlin")
+    await worker(location="office", private=True)
+    for locations, place in (("office", "office"), ("", "berlin"), ("berlin\nparis", "berlin")):
+        page = await client("POST", "/add", data={"url": site.url(), "locations": locations, "try": "1"})
+        assert f"Tried from {place}" in page.words
 
 
 @pytest.mark.parametrize(
     ("flags", "typed", "status", "why"),
     [
         ({"deny": "127.0.0.0/8"}, {}, 200, "127.0.0.0/8"),
-        ({"role": "web"}, {}, 409, "makes no checks"),
-        ({"private": True}, {}, 409, "only the monitors that name it"),
-        ({}, {"locations": "office"}, 409, "does not name this process's location"),
+        ({"private": True}, {}, 409, "no worker that could check it is running"),
+        ({"joined": True}, {}, 409, "joined over HTTPS"),
+        ({"answers": False}, {"timeout": "0.1"}, 409, "did not answer"),
+        ({}, {"locations": "office"}, 409, "no worker in office is running"),
         ({}, {"url": "push://job"}, 409, "nothing to try"),
         ({}, {"timeout": "soon"}, 400, "Timeout: 'soon' is not a duration"),
     ],
 )
-async def test_trying_goes_only_where_a_worker_would(serve, site, flags, typed, status, why):
-    page = await (await serve(**flags))("POST", "/add", status, data={"url": site.url(), "try": "1", **typed})
+async def test_trying_goes_only_where_a_worker_would(
+    client, site, worker, monkeypatch, flags, typed, status, why
+):
+    if "answers" in flags:
+        monkeypatch.setattr(drafts, "ALLOWANCE", 0)
+    await worker(**flags)
+    page = await client("POST", "/add", status, data={"url": site.url(), "try": "1", **typed})
     assert why in page.words and not site.hits
 
 
-async def test_trying_an_edit_sends_stored_secrets_only_where_they_went(world, client):
+async def test_trying_an_edit_sends_stored_secrets_only_where_they_went(world, client, worker):
     async def trying(status, **typed):
         return await edit(client, status, **typed, **{"try": "yes"})
 
+    await worker()
     async with AsyncExitStack() as stack:
         site = await ScriptedSite(reply()).start()
         stack.push_async_callback(site.close)
@@ -206,7 +249,26 @@ async def test_trying_an_edit_sends_stored_secrets_only_where_they_went(world, c
     assert (await world.view()).definition == before
 
 
-async def test_only_a_few_are_tried_at_once(client):
+@pytest.mark.parametrize("secret", [{"headers": {"X-Key": "hush"}}, {"method": "POST", "body": "hush"}])
+async def test_saving_asks_before_stored_secrets_go_to_another_host(world, client, secret):
+    await world.add("a", url=URL, **secret)
+    await edit(client, url=f"{URL}/moved")
+    before = (await world.view()).monitor
+    asked = await edit(client, 400, url="http://localhost/a")
+    assert 'name="move_secrets"' in asked.text and (await world.view()).monitor == before
+    await client("POST", Form(asked).action, 303, data=Form(asked).with_(move_secrets="yes"))
+    assert (await world.view()).monitor == replace(before, url="http://localhost/a")
+
+
+async def test_a_monitor_can_become_a_push_monitor_and_go_back(world, client):
+    await world.add("a", url=URL)
+    await edit(client, url="push://job")
+    await edit(client, url=URL)
+    assert (await world.view()).monitor.push_token is None
+
+
+async def test_only_a_few_are_tried_at_once(client, worker):
+    await worker()
     arrived = asyncio.Queue()
     async with await asyncio.start_server(
         lambda _, writer: arrived.put_nowait(writer), "127.0.0.1"

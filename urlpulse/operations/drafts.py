@@ -1,22 +1,30 @@
 """A monitor that is being written in a form: trying it, and adding it without touching another."""
 
+import asyncio
+import random
 from collections.abc import Mapping
-from contextlib import aclosing
-from typing import Any
+from typing import Any, NamedTuple
 
 from urlpulse.model.definition import Definition
 from urlpulse.model.errors import BadInput, Refused
+from urlpulse.model.fleet import ProcessStatus
 from urlpulse.model.monitor import Monitor, Options, monitor_id
 from urlpulse.model.options import check_together
 from urlpulse.model.result import Result
 from urlpulse.model.view import MonitorView
 from urlpulse.operations import monitors
 from urlpulse.operations.masks import differences, refuse_secrets_elsewhere, unmasked
-from urlpulse.settings import Settings
-from urlpulse.store import identity, views
+from urlpulse.store import drafts, identity, processes, views
 from urlpulse.store.store import Store
 
-MAX_TRIALS = 4  # at once, in one process
+MAX_TRIALS = 4  # at once, from one web process
+ALLOWANCE = 5.0  # beyond the monitor's timeout, for a worker to take it and answer
+_POLL = 0.1
+
+
+class Written(NamedTuple):
+    id: str
+    definition: Definition
 
 
 class AlreadyMonitored(Refused):
@@ -40,54 +48,61 @@ async def add(store: Store, given: Mapping[str, Any], *, as_another: bool = Fals
     return new_id, True
 
 
-def written(given: Mapping[str, Any], stored: MonitorView | None) -> Monitor:
-    """The monitor that saving would give."""
+def written(given: Mapping[str, Any], stored: MonitorView | None, *, move_secrets: bool = False) -> Written:
+    """What saving would give. Stored secrets go to another host only with `move_secrets`."""
     if stored is None:
         options = _new(given)
-        return Definition().added(options).monitor(monitor_id(options))
-    edited = stored.definition.edited(unmasked(differences(given, stored.monitor), stored.monitor))
+        return Written(monitor_id(options), Definition().added(options))
+    old = stored.monitor
+    edited = stored.definition.edited(unmasked(differences(given, old), old))
     check_together(edited.options)
-    monitor = edited.monitor(stored.monitor.id)
-    refuse_secrets_elsewhere(given, stored.monitor, monitor)
-    return monitor
+    if not move_secrets:
+        refuse_secrets_elsewhere(given, old, edited.monitor(old.id))
+    return Written(old.id, edited)
 
 
 class Trials:
-    """Checks that this process makes at once, and that are stored nowhere."""
+    """A worker makes the check, since a web role may stand in another network, and lack its --deny."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self) -> None:
         self._running = 0
 
-    @property
-    def are_possible(self) -> bool:
-        """A web role alone may stand where checks are not meant to go, and lack the workers' --deny."""
-        return "worker" in self._settings.role
-
-    async def run(self, monitor: Monitor) -> Result:
-        from urlpulse.operations.check import check
-
-        self._require_suited(monitor)
+    async def run(self, store: Store, draft: Written) -> Result:
+        monitor = draft.definition.monitor(draft.id)
+        if monitor.is_push:
+            raise Refused("a push:// monitor waits for its job to call, so there is nothing to try")
+        worker = _worker_for(monitor, (await processes.read_status(store)).with_role("worker"))
         if self._running >= MAX_TRIALS:
             raise Refused(f"{MAX_TRIALS} monitors are being tried already; try again in a moment")
         self._running += 1
         try:
-            async with aclosing(check(self._settings, [monitor])) as batches:
-                ((_, result),) = await anext(batches)
+            async with asyncio.timeout(monitor.timeout + ALLOWANCE):
+                while not (ticket := await drafts.offer(store, worker, draft.id, draft.definition.options)):
+                    await asyncio.sleep(_POLL)
+                while not (result := await drafts.collect(store, ticket)):
+                    await asyncio.sleep(_POLL)
             return result
+        except TimeoutError:
+            why = f"worker {worker} did not answer; it may have stopped, or be of release 1.0. Try again"
+            raise Refused(why) from None
         finally:
             self._running -= 1
 
-    def _require_suited(self, monitor: Monitor) -> None:
-        here = self._settings.location
-        if not self.are_possible:
-            raise Refused("it cannot be tried, since this process makes no checks", code="not_a_worker")
-        if monitor.is_push:
-            raise Refused("a push:// monitor waits for its job to call, so there is nothing to try")
-        if monitor.locations and here not in monitor.locations:
-            raise Refused(f"it cannot be tried from here: it does not name this process's location, {here}")
-        if self._settings.private and not monitor.locations:
-            raise Refused(f"it cannot be tried from here: {here} checks only the monitors that name it")
+
+def _worker_for(monitor: Monitor, workers: list[ProcessStatus]) -> str:
+    """One that might check the monitor once it is saved."""
+    able = [
+        each
+        for each in workers
+        if each.takes_checks
+        and (each.location in monitor.locations if monitor.locations else not each.private)
+    ]
+    if direct := [each.name for each in able if not each.joined]:
+        return random.choice(direct)
+    if able:
+        raise Refused("it cannot be tried: its workers have joined over HTTPS, and check only what is saved")
+    where = f"in {' or '.join(monitor.locations)}" if monitor.locations else "that could check it"
+    raise Refused(f"it cannot be tried: no worker {where} is running")
 
 
 def _new(given: Mapping[str, Any]) -> Options:

@@ -17,6 +17,7 @@ READ_ONLY = frozenset(
     | {"recent", "uptime", "incidents", "last_failure", "unknown_options", "warning"}
     | {"failing_from", "by_location", "push_path", "changes", "cert_expires_at"}
 )
+SECRETS_ELSEWHERE = "secrets_elsewhere"
 _SECRET_NEEDED = "secret_needed"
 
 
@@ -58,7 +59,7 @@ def unmasked(given: Mapping[str, Any], stored: Monitor | None, *, local: bool = 
 
 
 def refuse_secrets_elsewhere(given: Mapping[str, Any], stored: Monitor, edited: Monitor) -> None:
-    """For trying an edit, which leaves no trace: a secret that was not typed goes only where it went."""
+    """Someone who mistypes a host must not send it a secret that they cannot even see."""
     if not is_known_kind(stored.url) or _hosts(edited) == _hosts(stored):
         return
     seen = {**stored.to_json(), **given}
@@ -66,8 +67,8 @@ def refuse_secrets_elsewhere(given: Mapping[str, Any], stored: Monitor, edited: 
         # A proxy's password goes to the proxy alone, and `unmasked` holds it to that host.
         texts = texts_in(seen[name]) if option.secret and name not in ("proxy", "push_token") else []
         if any(mark in text for text in texts for mark in (MASK, *stored.variables)):
-            why = "the stored value is for another host, address or proxy; to try it, give the value itself"
-            raise BadInput.in_field(name, why, code=_SECRET_NEEDED)
+            why = "the stored value is for another host, address or proxy"
+            raise BadInput.in_field(name, why, code=SECRETS_ELSEWHERE)
 
 
 def _hosts(monitor: Monitor) -> list[str | None]:

@@ -13,7 +13,7 @@ _NAMES = (
     *("logins", "status_pages"),
 )
 _PREFIXES = {name: f"{name}:" for name in ("queue", "source", "overturned", "channel", "alerts", "waiting")}
-_PREFIXES |= {"lock": "turn:", "joined": "joined:"}
+_PREFIXES |= {"lock": "turn:", "joined": "joined:", "draft": "draft:", "tried": "tried:"}
 
 
 class Keys:
@@ -41,6 +41,12 @@ class Keys:
 
     def source(self, name: str) -> str:
         return self._suffixed("source", name)
+
+    def draft(self, worker: str) -> str:
+        return self._suffixed("draft", worker)
+
+    def tried(self, ticket: str) -> str:
+        return self._suffixed("tried", ticket)
 
     def _suffixed(self, name: str, suffix: str) -> str:
         return self._prefix + _PREFIXES[name] + suffix

@@ -48,7 +48,7 @@ def build_application(process: Process) -> web.Application:
     application[UPLOADS], application[public.RECENT_PAGES] = set(), public.RecentPages()
     application[joining.ADMISSION] = Admission(process)
     application[push.RECEIVER] = push.Receiver(process)
-    application[LOGOUTS], application[monitor_form.TRIALS] = Logouts(process), Trials(process.settings)
+    application[LOGOUTS], application[monitor_form.TRIALS] = Logouts(process), Trials()
     application.on_cleanup.append(_close)
     application.on_response_prepare.append(_add_headers)
     application.add_routes(routes)

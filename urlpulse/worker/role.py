@@ -15,6 +15,7 @@ from urlpulse.runtime.process import HEARTBEAT, BaseProcess, Process
 from urlpulse.settings import Settings
 from urlpulse.worker.canary import CanaryWatch
 from urlpulse.worker.checks import Checks
+from urlpulse.worker.drafts import try_drafts
 from urlpulse.worker.intake import Intake
 from urlpulse.worker.network import NetworkWatch
 from urlpulse.worker.reports import Reports
@@ -69,12 +70,15 @@ async def run(process: BaseProcess) -> None:
             for shard in shards
             for lane in LANES
         ]
-        reviews = group.create_task(process.repeat(network.review))
+        extras = [group.create_task(process.repeat(network.review))]
+        if isinstance(process, Process):
+            extras.append(group.create_task(try_drafts(process)))
 
         # Go quiet, let the running checks finish, hand back the rest, and report.
         await process.stopping.wait()
         deadline = time.monotonic() + settings.grace
-        reviews.cancel()
+        for extra in extras:
+            extra.cancel()
         process.status.takes_checks = False
         checks.slots.wake_all()
         await process.persist(process.beat)

@@ -6,6 +6,7 @@ from urlpulse.model.errors import URLPulseError
 from urlpulse.model.result import Result
 from urlpulse.model.view import MonitorView
 from urlpulse.operations import drafts, listing, monitors
+from urlpulse.operations.masks import SECRETS_ELSEWHERE
 from urlpulse.web import option_fields
 from urlpulse.web.bodies import read_form
 from urlpulse.web.context import named_in, require_writing, store_of
@@ -26,13 +27,13 @@ async def add(request: web.Request) -> web.Response:
     form = await read_form(request)
     given = changed_in(form) | {"id": form.get("id", "").strip() or None}
     try:
+        store = store_of(request)
         if "try" in form:
-            return await _form(
-                request, form, tried=await request.app[TRIALS].run(drafts.written(given, None))
-            )
+            tried = await request.app[TRIALS].run(store, drafts.written(given, None))
+            return await _form(request, form, tried=tried)
         # The answer counts only for the URL that was asked about.
         as_another = form.get("another") == form.get("url")
-        monitor_id, is_new = await drafts.add(store_of(request), given, as_another=as_another)
+        monitor_id, is_new = await drafts.add(store, given, as_another=as_another)
     except URLPulseError as error:
         return await _form(request, form, error=error)
     return redirect(request, f"monitors/{monitor_id}?done={'added' if is_new else 'exists'}")
@@ -50,10 +51,9 @@ async def edit(request: web.Request) -> web.Response:
         store, selection = store_of(request), named_in(request)
         view, _ = await listing.show(store, selection)
         given = changed_in(form, view.monitor)
+        draft = drafts.written(given, view, move_secrets="move_secrets" in form)
         if "try" in form:
-            return await _form(
-                request, form, view, await request.app[TRIALS].run(drafts.written(given, view))
-            )
+            return await _form(request, form, view, await request.app[TRIALS].run(store, draft))
         (outcome,) = await monitors.edit(store, selection, given, only_differences=True)
     except URLPulseError as error:
         return await _form(request, form, view, error=error)
@@ -77,7 +77,7 @@ async def _form(
         usual={**option_fields.USUAL, "url": "https://example.com/health"},
         kinds_of=option_fields.KINDS_OF,
         form=form,
-        may_try=request.app[TRIALS].are_possible,
+        asks_about_secrets=error is not None and error.code == SECRETS_ELSEWHERE,
         tried=tried,
         others=error.others if isinstance(error, drafts.AlreadyMonitored) else [],
         error=error and option_fields.explain(error),

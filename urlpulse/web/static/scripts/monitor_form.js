@@ -20,4 +20,7 @@ const usualFailures = monitorForm?.elements.failures.placeholder;
 if (monitorForm) {
   showSuitedOptions(monitorForm);
   monitorForm.elements.url.addEventListener("input", () => showSuitedOptions(monitorForm));
+  monitorForm.addEventListener("submit", ({ submitter }) => {
+    if (submitter?.name === "try") submitter.textContent = "Trying…";
+  });
 }
