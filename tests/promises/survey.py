@@ -2,7 +2,7 @@
 
 To write the list of a new release, give the Python in which that release is installed:
 
-    python -m tests.promises.survey .venv/bin/python > tests/promises/release-1.1.txt
+    python -m tests.promises.survey .venv/bin/python > tests/promises/release-X.Y.txt
 """
 
 import asyncio

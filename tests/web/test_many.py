@@ -172,6 +172,9 @@ async def test_acknowledging_passes_over_what_is_up(shops, client, monkeypatch):
     )
     assert said == "Acknowledged 2 monitors. 1 was not down, or acknowledged already."
     assert (await shops.view("b")).incidents[0].acknowledged[1:] == (shops.now + 7200, "on it")
+    assert (await client.page("/")).words.count("acknowledged") == 2
+    await shops.wait(7201)
+    assert "acknowledged" not in (await client.page("/")).words
 
 
 async def test_maintenance_takes_a_whole_tag_as_a_tag(shops, client):

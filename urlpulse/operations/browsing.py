@@ -6,7 +6,8 @@ from urlpulse.model.errors import about
 from urlpulse.model.sheet import Sheet, Turn
 from urlpulse.model.text import comma_separated
 from urlpulse.operations.listing import Filter, Shown, checked, in_state
-from urlpulse.store import index, maintenance, sheets
+from urlpulse.operations.pacing import read_paced
+from urlpulse.store import index, maintenance, notes, sheets
 from urlpulse.store.scan import Query
 from urlpulse.store.store import Store
 
@@ -43,6 +44,13 @@ async def matching_ids(store: Store, wanted: Filter) -> list[str]:
         store, state=state, tag=tag, search=search, conditions=conditions, tags_with_text=tags
     )
     return [each async for some in found for each in some]
+
+
+async def acknowledged(store: Store, listed: Listed) -> set[str]:
+    """Those whose outage is. Incidents take long to read, so that is done only where there are notes."""
+    failing = [view.monitor.id for view, _ in listed.monitors if view.state == "down" or view.alert_id]
+    noted = read_paced(store, await notes.having_notes(store, failing), incidents=True)
+    return {view.monitor.id async for view in noted if view.acknowledgement}
 
 
 async def _tags_with(store: Store, search: str | None) -> list[str]:

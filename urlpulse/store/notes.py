@@ -26,6 +26,15 @@ async def unacknowledge(store: Store, ids: Sequence[str]) -> dict[str, str]:
     return outcomes
 
 
+async def having_notes(store: Store, ids: Sequence[str]) -> list[str]:
+    """Those with a note or an acknowledgement on any incident."""
+    found = []
+    for shard, some in _batches(store, ids):
+        _, columns = await store.read(shard, ["notes"], some)
+        found += [each for each, notes in zip(some, columns["notes"], strict=True) if notes]
+    return found
+
+
 async def expire_acknowledgements(store: Store, shard: int) -> bool:
     """Gives whether there is more to do."""
     return len(await _unacknowledge(store, shard, BATCH)) == BATCH

@@ -53,6 +53,7 @@ async def show(request: web.Request) -> web.Response:
             (view, view.history and view.history.last(DAY)["uptime"], window)
             async for view, window in paced(listed.monitors)
         ],
+        acknowledged=await browsing.acknowledged(store, listed),
         sheet=listed.sheet,
         filters=filters,
         place=place_in(request.query),
