@@ -17,7 +17,7 @@ from urlpulse.store.store import open_store
 from urlpulse.web import guesses
 from urlpulse.web.guesses import FREE_GUESSES, Guesses
 
-LONG_TOKEN = "0123456789abcdef" * 2
+LONG_TOKEN, SHORT_TOKEN = "0123456789abcdef", "0123456789abcde"
 
 
 @pytest.fixture(autouse=True)
@@ -102,7 +102,7 @@ async def test_a_cluster_without_its_first_shard_lets_a_login_read_but_not_write
 
 @pytest.mark.parametrize("way", ["bearer", "form", "cookie"])
 async def test_guesses_at_once_are_slowed_and_then_a_right_one_does_not_show(serve, way):
-    client = await serve(token=TOKEN)
+    client = await serve(token=SHORT_TOKEN)
 
     def guess(token):
         forged = {"X-Forwarded-For": f"127.0.0.{hash(token) % 250}"}
@@ -114,13 +114,13 @@ async def test_guesses_at_once_are_slowed_and_then_a_right_one_does_not_show(ser
     answers = await asyncio.gather(*(guess(f"guess {number}") for number in range(40)))
     wrong = 403 if way == "form" else 401
     assert Counter(each.status for each in answers) == {wrong: FREE_GUESSES, 429: 40 - FREE_GUESSES}
-    right = await guess(TOKEN)
+    right = await guess(SHORT_TOKEN)
     assert right.status == 429 and int(right.headers["Retry-After"]) > 0 and "too many" in right.text.lower()
 
 
 async def test_a_guesser_keeps_out_neither_a_login_nor_a_long_token(serve):
-    client, elsewhere = await serve(token=LONG_TOKEN, read_token=READ_TOKEN), await serve(token=LONG_TOKEN)
-    reader = await log_in(client, READ_TOKEN)
+    client, elsewhere = await serve(token=LONG_TOKEN, read_token=SHORT_TOKEN), await serve(token=LONG_TOKEN)
+    reader = await log_in(client, SHORT_TOKEN)
     await use_up_the_guesses(client)
     await client("GET", "/metrics", 429, headers=bearer("one more"))
     for headers in (reader, bearer(LONG_TOKEN), await log_in(elsewhere, LONG_TOKEN)):
@@ -130,17 +130,32 @@ async def test_a_guesser_keeps_out_neither_a_login_nor_a_long_token(serve):
 
 
 async def test_an_old_token_that_is_sent_again_and_again_is_one_guess(serve):
-    client, old_cookie = await serve(token=TOKEN), cookie_of_1_0("an old token")
+    client, old_cookie = await serve(token=SHORT_TOKEN), cookie_of_1_0("an old token")
     for _ in range(2 * FREE_GUESSES):
         for headers in (bearer("an old token"), old_cookie, {}):
             await client("GET", "/metrics", 401, headers=headers)
-    await client("GET", "/metrics", headers=bearer(TOKEN))
+    await client("GET", "/metrics", headers=bearer(SHORT_TOKEN))
+
+
+async def test_after_a_change_of_token_everyone_behind_one_proxy_can_log_in_again(serve):
+    old, client = await serve(token="the token of yesterday"), await serve(token=TOKEN)
+    for _ in range(FREE_GUESSES + 2):
+        headers = await log_in(old, "the token of yesterday") | HTML
+        assert (await client("GET", "/fleet", 303, headers=headers)).headers[
+            "Location"
+        ] == "./login?next=fleet"
+        assert "--read-token" in (await client("GET", "/login", headers=headers)).words
+        page = await client("POST", "/add", None, data={"name": "Shop"}, headers=headers)
+        assert "Your login has ended" in page.words and "Shop" in page.words
+        await client("POST", "/login", 303, data={"token": TOKEN}, headers=headers)
 
 
 async def test_a_logout_that_must_wait_does_not_pass_for_done(serve):
-    client = await serve(token=TOKEN)
+    client = await serve(token=SHORT_TOKEN)
     await use_up_the_guesses(client)
-    assert "Set-Cookie" not in (await client("POST", "/logout", 429, headers=cookie_of_1_0(TOKEN))).headers
+    assert (
+        "Set-Cookie" not in (await client("POST", "/logout", 429, headers=cookie_of_1_0(SHORT_TOKEN))).headers
+    )
 
 
 def test_each_network_waits_by_itself_and_not_for_ever(monkeypatch):

@@ -21,8 +21,7 @@ from urlpulse.web.problems import Problem
 
 COOKIE = "urlpulse-login"
 LOGIN_LASTS = 30 * DAY
-SHORTEST_GOOD_TOKEN = 16
-UNGUESSABLE_TOKEN = 32  # characters
+SHORTEST_GOOD_TOKEN = 16  # characters
 READING_METHODS = ("GET", "HEAD")
 
 # Those of release 1.0 lack the random part.
@@ -120,9 +119,9 @@ class Access:
 
     def _judge(self, request: web.Request, given: bytes, secrets: dict[Right, bytes]) -> Right:
         """While an address must wait, a right token gets the answer of a wrong one, or waiting would hide
-        nothing. One that is too long to guess need not be hidden."""
+        nothing. A good one never waits: behind a proxy, any stranger could otherwise lock its users out."""
         right = _matching(given, secrets)
-        if right and len(self.tokens[right]) >= UNGUESSABLE_TOKEN:
+        if right and len(self.tokens[right]) >= SHORTEST_GOOD_TOKEN:
             return right
         # A program that keeps sending an old token learns nothing, and must not slow its neighbours.
         guess = hashlib.sha256(repr((given, secrets)).encode()).digest()

@@ -126,12 +126,14 @@ async def _explain(request: web.Request, problem: Problem) -> web.StreamResponse
     if request[PATH].startswith(_FOR_PROGRAMS) or "text/html" not in request.headers.get("Accept", ""):
         return problem.to_response()
     reading, page = request.method in READING_METHODS, page_of(request)
-    may_pass = problem.status in (401, 429) or problem.status >= 500
+    # Those whose cookie cannot be judged yet need the login form too: most have one of an old token.
+    needs_login = request.get(_GUARDED) and problem.status in (401, 429) and not request[RIGHT]
+    may_pass = needs_login or problem.status >= 500
     kept = await KeptForm.of(request) if may_pass and request.get(_GUARDED) else None
-    if problem.status == 401 and reading:
+    if needs_login and reading:
         return redirect(request, f"login?{urlencode({'next': page})}" if page else "login")
-    if problem.status == 401:
-        ended = Problem(401, "your login has ended, so nothing was changed", problem.headers)
+    if needs_login:
+        ended = Problem(problem.status, "your login has ended, so nothing was changed", problem.headers)
         return await login.ask(request, ended, kept=kept)
     response = await render(
         request, "problem.html", status=problem.status, problem=problem, reading=reading, kept=kept

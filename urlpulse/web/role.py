@@ -15,7 +15,8 @@ log = logging.getLogger(__name__)
 def validate(settings: Settings) -> None:
     access = Access(settings)
     if any(len(token) < SHORTEST_GOOD_TOKEN for token in access.tokens.values()):
-        log.warning("A token of under %d characters can be guessed", SHORTEST_GOOD_TOKEN)
+        why = "can be guessed, and is refused while wrong ones come from the same address"
+        log.warning("A token of under %d characters %s", SHORTEST_GOOD_TOKEN, why)
     if access.public_host and not access.tokens:
         log.warning("There is no --token: whoever reaches --public-url can change the monitors")
 
