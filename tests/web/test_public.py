@@ -110,6 +110,15 @@ async def test_the_heading_holds_for_what_is_on_a_later_page(world, client, unca
     assert await heading(client) == await heading(client, "/status?page=2") == "Maintenance is under way"
 
 
+async def test_what_the_heading_calls_down_comes_before_what_fails_in_maintenance(world, client, uncached):
+    await add_up(world, PAGE_SIZE, tags=["public", "moving"])
+    await world.add("z", name="Zoo", tags=["public"], failures=1)
+    await check_all(world, "status")
+    await client.api("POST", "/maintenance", {"tags": ["moving"], "duration": "1h"}, 201)
+    assert await heading(client) == "1 service is down"
+    assert "Zoo Down" in (await client.page("/status")).words
+
+
 async def test_the_heading_claims_nothing_of_services_beyond_the_limit(world, client, uncached, monkeypatch):
     monkeypatch.setattr(operations, "MOST_SERVICES", 3)
     await add_up(world, 5)

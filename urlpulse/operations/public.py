@@ -86,7 +86,8 @@ async def read_board(store: Store, page: StatusPage) -> Board:
             services.append(_service(view, calendar, group))
             for tag in own:
                 tagged.setdefault(tag, set()).add(view.monitor.id)
-    services.sort(key=lambda service: service.group)
+    # The index puts those that fail in maintenance among those that are down.
+    services.sort(key=lambda service: (service.group, service.state != "down"))
 
     counts = Counter(service.state for service in services)
     counts["overdue"] = sum(service.overdue for service in services)

@@ -74,9 +74,10 @@ async def add(store: Store, page: StatusPage) -> None:
     now = await store.now()
 
     def edit(old: StatusPage | None) -> StatusPage:
-        if old or page.is_default:
+        is_second_tap = old and old.to_json() == page.to_json()
+        if page.is_default or (old and not is_second_tap):
             raise status_pages.address_taken(page.address)
-        return replace(page, created_at=now)
+        return old or replace(page, created_at=now)
 
     await status_pages.change(store, page.address, edit)
 
@@ -125,7 +126,7 @@ async def announce(store: Store, address: str, draft: Draft) -> Announcement:
         page = _found(address, stored)
         if page.damaged:  # saving it as it was read would drop its groups
             raise Refused("the stored page is damaged; edit and save it first")
-        old = page.announcement(draft.id) if draft.id else _just_posted(page, draft, posted)
+        old = page.announcement(draft.id) if draft.id else _just_posted(page, posted)
         if old:
             posted = replace(posted, id=old.id, at=draft.at or old.at)
         return replace(page, created_at=page.created_at or now).announcing(posted)
@@ -142,10 +143,10 @@ async def remove_announcement(store: Store, address: str, announcement_id: str) 
     await status_pages.change(store, _possible(address), edit)
 
 
-def _just_posted(page: StatusPage, draft: Draft, new: Announcement) -> Announcement | None:
+def _just_posted(page: StatusPage, new: Announcement) -> Announcement | None:
     """A button that is pressed twice must not tell every subscriber twice."""
     for each in page.announcements:
-        is_same = (each.title, each.text) == (new.title, new.text) and draft.at in (None, each.at)
+        is_same = (each.title, each.text) == (new.title, new.text) and abs(each.at - new.at) < MINUTE
         if is_same and new.changed_at - each.changed_at < MINUTE:
             return each
     return None

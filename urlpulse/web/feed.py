@@ -4,6 +4,7 @@ import uuid
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from urlpulse.model.status_page import Announcement
 from urlpulse.model.times import DAY, format_moment, iso
 from urlpulse.operations.public import Board, Planned
 
@@ -12,6 +13,7 @@ MOST_NAMED = 5
 
 
 class _Entry(NamedTuple):
+    id: uuid.UUID
     updated: float
     published: float | None
     anchor: str  # on the page
@@ -22,14 +24,11 @@ class _Entry(NamedTuple):
 def write_feed(board: Board, root: str, installation: str) -> bytes:
     """Links are relative to `root`: visitors may know us by another name than the dashboard's."""
     page = board.page
-    entries = [
-        _Entry(max(each.at, each.changed_at), each.at, f"announcement-{each.id}", each.title, each.text)
-        for each in board.announcements
-    ]
-    entries += [_maintenance(board, each) for each in board.planned]
+    feed_id = uuid.uuid5(uuid.NAMESPACE_URL, f"{installation}/{page.path}")
+    entries = [_announcement(each) for each in board.announcements]
+    entries += [_maintenance(board, each, feed_id) for each in board.planned]
     entries.sort(key=lambda entry: -entry.updated)
 
-    feed_id = uuid.uuid5(uuid.NAMESPACE_URL, f"{installation}/{page.path}")
     feed = Element("feed", xmlns="http://www.w3.org/2005/Atom")
     updated = entries[0].updated if entries else page.created_at or board.now
     _fill(feed, id=feed_id.urn, title=page.title, subtitle=page.text, updated=iso(updated))
@@ -38,7 +37,7 @@ def write_feed(board: Board, root: str, installation: str) -> bytes:
     SubElement(feed, "link", rel="alternate", type="text/html", href=root + page.path)
     for each in entries:
         entry = SubElement(feed, "entry")
-        _fill(entry, id=uuid.uuid5(feed_id, each.anchor).urn, title=each.title, content=each.text)
+        _fill(entry, id=each.id.urn, title=each.title, content=each.text)
         _fill(entry, published=iso(each.published), updated=iso(each.updated))
         SubElement(entry, "link", rel="alternate", type="text/html", href=f"{root}{page.path}#{each.anchor}")
     document: bytes = tostring(feed, encoding="utf-8", xml_declaration=True)
@@ -55,15 +54,23 @@ def for_xml(text: str) -> str:
     return text.replace("\ufffe", "").replace("\uffff", "")
 
 
-def _maintenance(board: Board, planned: Planned) -> _Entry:
+def _announcement(posted: Announcement) -> _Entry:
+    """Its id owes nothing to the feed's, or a new address would tell subscribers all the old news again."""
+    anchor = f"announcement-{posted.id}"
+    updated = max(posted.at, posted.changed_at)
+    return _Entry(
+        uuid.uuid5(uuid.NAMESPACE_URL, anchor), updated, posted.at, anchor, posted.title, posted.text
+    )
+
+
+def _maintenance(board: Board, planned: Planned, feed_id: uuid.UUID) -> _Entry:
     # A window does not say when it was planned, and readers mishandle a date in the future.
     moments = (board.page.created_at, planned.start - DAY, planned.start)
     updated = max((moment for moment in moments if moment <= board.now), default=board.now)
     start, end = format_moment(planned.start), format_moment(planned.end)
     text = f"From {start} to {end}: {some_names(planned.names)}."
-    return _Entry(
-        updated, None, f"maintenance-{planned.start:.0f}-{planned.end:.0f}", f"Maintenance from {start}", text
-    )
+    anchor = f"maintenance-{planned.start:.0f}-{planned.end:.0f}"
+    return _Entry(uuid.uuid5(feed_id, anchor), updated, None, anchor, f"Maintenance from {start}", text)
 
 
 def _fill(parent: Element, **texts: str | None) -> None:
