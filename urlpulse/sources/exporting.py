@@ -7,7 +7,7 @@ from urlpulse.lists.writing import export_line
 from urlpulse.model.kinds import is_known_kind
 from urlpulse.model.maintenance import Window
 from urlpulse.model.text import counted
-from urlpulse.store import archive, index, maintenance
+from urlpulse.store import archive, index, maintenance, status_pages
 from urlpulse.store.records import CorruptRecord
 from urlpulse.store.store import Store
 
@@ -33,6 +33,11 @@ async def export(
         yield lines
     if newer:
         log.warning("Only a later release can import %s of this export whole", counted(newer, "monitor"))
+    if not tag and (pages := await status_pages.count(store)):
+        log.warning(
+            "An export does not hold the %s of this store; save GET /api/v1/status-pages too",
+            counted(pages, "status page"),
+        )
 
 
 async def _windows(store: Store, tag: str | None) -> tuple[dict[str, list[Window]], list[Window]]:

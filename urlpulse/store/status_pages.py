@@ -22,6 +22,10 @@ async def exists(store: Store, address: str) -> bool:
     return bool(await store.connection.call("HEXISTS", store.keys[0].status_pages, address))
 
 
+async def count(store: Store) -> int:
+    return int(await store.connection.call("HLEN", store.keys[0].status_pages))
+
+
 async def read(store: Store, address: str) -> StatusPage | None:
     return _decode(address, await store.connection.call("HGET", store.keys[0].status_pages, address))
 
