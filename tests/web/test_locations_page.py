@@ -104,6 +104,15 @@ async def test_the_list(world, serve, monkeypatch):
     await guarded("GET", "/locations/add", 403, headers=reading)
 
 
+async def test_a_location_that_monitors_wait_for_comes_first(world, client):
+    await locations.add(world.store, "idle")
+    await world.beat("w", "busy")
+    await world.add("a", locations=["wanted"])
+    await world.tick()
+    page = await client.page("/locations")
+    assert re.findall(r'id="location-(\w+)"', page.text) == ["wanted", "idle", "busy"]
+
+
 @pytest.mark.parametrize("options", [{"locations": ["office"]}, {"every_location": True}, {}])
 @pytest.mark.parametrize(
     ("reason", "said"),

@@ -74,7 +74,10 @@ async def survey(store: Store) -> list[Location]:
     for name, location in found.items():
         location.monitors = None if counts is None else counts[name]
         location.is_needed = name in fleet.unattended
-    return sorted(found.values(), key=lambda each: (bool(each.workers) and not each.is_cut_off, each.name))
+    return sorted(
+        found.values(),
+        key=lambda each: (not each.is_needed, not each.is_cut_off, bool(each.workers), each.name),
+    )
 
 
 async def remove(store: Store, name: str) -> None:

@@ -1,4 +1,4 @@
-"""Listing, adding, testing and removing channels. No page holds a channel's URL, not even a refused one."""
+"""Listing, adding, testing and removing channels. No page shows a channel's URL, not even a refused one."""
 
 from collections.abc import Mapping
 from urllib.parse import urlencode
