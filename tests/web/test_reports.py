@@ -38,6 +38,13 @@ async def test_a_month_and_a_tag(client, sites):
     assert "No monitor has this tag" in (await client.page("/reports?tag=none")).words
 
 
+async def test_downtime_beyond_a_day_keeps_its_minutes(world, client):
+    await check_now(world, await add_sites(world, 1, interval="7d"), "status")
+    await world.wait(DAY + 50 * 60)
+    words = (await client.page("/reports")).words
+    assert "Downtime 1d50m" in words and "1d50m so far" in words
+
+
 async def test_by_tag_a_monitor_counts_once_in_the_totals(client, sites):
     answer = await client.page("/reports?by=tag")
     assert "8 monitors" in answer.words and "Total downtime 21h" in answer.words

@@ -12,7 +12,7 @@ from aiohttp import web
 from urlpulse import __version__
 from urlpulse.model.certificates import cert_stage, watched_expiry
 from urlpulse.model.text import counted
-from urlpulse.model.times import format_duration, iso
+from urlpulse.model.times import exact_duration, format_duration, iso
 from urlpulse.operations.pacing import paced
 from urlpulse.web import assets, charts, moments, wording
 from urlpulse.web.access import Right
@@ -88,6 +88,7 @@ def _environment() -> "Environment":
     environment.filters.update(
         counted=counted,
         duration=format_duration,
+        exact_duration=exact_duration,
         in_utc=moments.in_utc,
         iso=iso,
         number="{:,}".format,
