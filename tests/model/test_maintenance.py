@@ -157,6 +157,6 @@ def test_a_window_is_not_on_again_in_the_hour_that_the_clocks_repeat():
 @pytest.mark.parametrize("duration", [0.1 + 3600, 3600, 86400])
 def test_the_rest_of_a_window_begins_with_its_next_occurrence(duration):
     window = Window.plan(now=NOW, tags=["db"], cron="30 11 * * *", duration=duration)
-    rest = window.after(window.next_span(NOW))
+    rest = window.after(window.next_span(NOW), NOW)
     assert not rest.is_on(NOW)
     assert rest.next_starts(NOW) == window.next_starts(NOW) != []

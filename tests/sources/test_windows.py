@@ -102,7 +102,8 @@ def test_a_bad_window_is_named_and_costs_no_monitor(wrong):
     assert "left out" in found.warnings[0]
 
 
-async def test_kumas_windows(store, settings, tmp_path):
+@pytest.fixture
+def kuma(tmp_path):
     path = tmp_path / "kuma.db"
     with closing(sqlite3.connect(path)) as database:
         database.executescript(
@@ -128,7 +129,23 @@ async def test_kumas_windows(store, settings, tmp_path):
             CREATE TABLE monitor_maintenance AS SELECT id AS maintenance_id, 1 AS monitor_id FROM maintenance;
             """
         )
-    change = await sync_list(store, settings, "kuma", ListRequest(path.read_bytes()))
+    return ListRequest(path.read_bytes())
+
+
+async def test_a_single_window_that_was_ended_stays_ended_through_a_sync(store, settings, kuma):
+    world = await World.around(store, parse_moment("2090-01-01T00:30"))
+    await sync_list(store, settings, "kuma", kuma)
+    (once,) = [each for each in (await planning.schedule(store)).windows if each.note == "once"]
+    await planning.end(store, once.id)
+    await world.wait(60)
+    assert (await sync_list(store, settings, "kuma", kuma)).is_empty
+    assert "once" not in [each.note for each in (await planning.schedule(store)).windows]
+    kept = [each for each in (await read_calendar(store)).windows if each.note == "once"]
+    assert {each.next_span(0) for each in kept} == {(once.start, once.start + 1800)}
+
+
+async def test_kumas_windows(store, settings, kuma):
+    change = await sync_list(store, settings, "kuma", kuma)
     for named in ("every 3 days", "until it is removed", "Our shops"):
         assert named in str(change.notes.warnings)
     calendar = await read_calendar(store)

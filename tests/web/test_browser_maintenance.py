@@ -18,6 +18,7 @@ def test_a_weekly_repeat_is_planned_by_name_in_the_viewers_zone_and_removed(brow
         page.get_by_label("Time of day").fill("03:00")
         page.get_by_label("Time zone").select_option("Asia/Bangkok")
         expect(page.locator("#starts time")).to_contain_text(3 * ["05:00 GMT+9"])
+        expect(page.locator("#starts time")).to_contain_text(3 * ["Thu "])  # in UTC it is Wednesday
         assert fits(page)
 
         press(page, "Plan maintenance")

@@ -44,6 +44,7 @@ async def test_each_kind_of_start(world, client, fields, cron, first):
         ({"when": "sometimes"}, "when"),
         ({"when": "later"}, "at"),
         ({"when": "cron"}, "cron"),
+        ({"when": "cron", "cron": "9" * 5000 + " * * * *"}, "cron"),
         ({"when": "daily", "time": "24:00"}, "time"),
         ({"when": "daily", "duration": "2d"}, "duration"),
         ({"when": "daily", "timezone": "Mars"}, "timezone"),
@@ -61,7 +62,7 @@ async def test_a_refused_form_keeps_the_typing_and_is_not_refreshed(client, fiel
 
 async def test_the_next_three_starts_show_before_saving_and_in_the_list(world, client):
     form = FORM | {"when": "weekly", "weekdays": "sun"}
-    starts = "20 Jan 2030 02:00 UTC 27 Jan 2030 02:00 UTC 03 Feb 2030 02:00 UTC"
+    starts = "Sun 20 Jan 2030 02:00 UTC Sun 27 Jan 2030 02:00 UTC Sun 03 Feb 2030 02:00 UTC"
     before = [
         await client("POST", "/maintenance", data=form | {"step": "preview"}),
         await client("GET", "/maintenance/starts", params=form),
@@ -86,7 +87,7 @@ async def test_each_tap_on_end_tells_what_still_holds_alerts(world, client, cron
     await world.wait(5)
     for is_second in (False, True):
         page = await follow(client, f"/maintenance/{first.window.id}/{action}")
-        assert "Another window is on until 15 Jan 2030 14:00 UTC (Disks), for db" in page.words
+        assert "Another window is on until Tue 15 Jan 2030 14:00 UTC (Disks), for db" in page.words
         assert ("had ended already" in page.words) == is_second
     assert len(await windows(client)) == (2 if cron and action == "end" else 1)
 
@@ -115,3 +116,8 @@ async def test_many_windows_come_in_pages(world, client):
         await maintenance.add(world.store, tags=["db"], duration=60 * minutes)
     for query, rows in (("", PAGE), ("?page=2", 1), ("?page=x", PAGE)):
         assert (await client.page(f"/maintenance{query}")).text.count('<tr id="window-') == rows
+    assert '?page=2">Last' in (await client.page("/maintenance")).text
+
+
+async def test_a_duration_is_shown_as_it_was_given(world, client):
+    assert "Once, for 1d30m" in (await follow(client, "/maintenance", tags="db", duration="1d 30 min")).words

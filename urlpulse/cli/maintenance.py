@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from urlpulse.cli.output import Cell, print_json, say, show, table, warn
 from urlpulse.cli.parser import Arguments, Commands, add_command, add_subcommands, store_of
 from urlpulse.model.maintenance import Window
-from urlpulse.model.times import format_duration, format_moment
+from urlpulse.model.times import exact_duration, format_moment
 
 if TYPE_CHECKING:
     from urlpulse.operations.maintenance import Ended
@@ -109,4 +109,4 @@ def _row(window: Window, now: float) -> list[Cell]:
     covered = [*(f"tag {tag}" for tag in window.tags), *window.monitors[:10]]
     if len(window.monitors) > 10:  # an imported window may name a thousand
         covered.append(f"and {len(window.monitors) - 10:,} more")
-    return [window.id, when, format_duration(window.duration), ", ".join(covered), window.note]
+    return [window.id, when, exact_duration(window.duration), ", ".join(covered), window.note]

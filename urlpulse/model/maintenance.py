@@ -22,6 +22,7 @@ from urlpulse.model.times import DAY, HOUR, MINUTE, format_duration, iso, parse_
 MAX_WINDOWS = 1000
 MAX_MONITORS = 1000  # named one by one in a window; a tag may stand for any number
 LONGEST = 366 * DAY
+LONGEST_CRON = 1000  # characters
 SECOND_TRY = MINUTE  # the same request to start now, within this long, is not meant as another window
 STARTS_SHOWN = 3
 _MOST_REMEMBERED = 30 * MAX_WINDOWS  # spans; a window has one for each check interval that it covers
@@ -63,6 +64,8 @@ class Window:
             seconds = parse_duration(duration)
         if not 1 <= seconds <= LONGEST:
             raise BadInput("maintenance must last from 1s to 366d", field="duration")
+        if len(cron or "") > LONGEST_CRON:
+            raise BadInput(f"a cron schedule can have {LONGEST_CRON:,} characters", field="cron")
         timezone = timezone or "UTC"
         zone = time_zone(timezone)
         with about("at"):
@@ -120,9 +123,11 @@ class Window:
     def repeats(self) -> str | None:
         return in_words(self.cron) if self.cron else None
 
-    def after(self, span: Span) -> "Window":
-        """The rest of a recurring window. It needs no further field, so release 1.0 reads it rightly."""
-        return replace(self, start=math.ceil(span[1]))
+    def after(self, span: Span, now: float) -> "Window":
+        """What keeps its id when `span` is ended. It needs no further field, so 1.0 reads it rightly."""
+        if self.cron:
+            return replace(self, start=math.ceil(span[1]))
+        return replace(self, duration=now - self.start)
 
     def marked(self, now: float) -> "Window":
         """With an id that begins as it will for any other try at the same request."""

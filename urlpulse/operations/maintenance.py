@@ -102,7 +102,7 @@ async def end(store: Store, window_id: str) -> Ended:
     span = window.next_span(now)
     if not span or span[0] > now:
         raise Refused(f"the maintenance window '{window.id}' is not on now", code="not_on")
-    if not window.cron:
+    if not window.cron and not window.source:  # a source would give it again, if its id were free
         return await remove(store, window_id)
     rest = await maintenance.end_occurrence(store, window, span, now)
     return Ended(window_id, next(iter(rest.next_starts(now)), None), await _release(store, window))

@@ -111,9 +111,9 @@ async def remove_window(store: Store, window_id: str) -> Window | None:
 
 
 async def end_occurrence(store: Store, window: Window, span: Span, now: float) -> Window:
-    """Divides a recurring window into what has passed and what comes after `span`, and gives the latter."""
+    """Divides a window into what has passed and what comes after `span`, and gives the latter."""
     await _forget_ended(store, now, {window.id}, 1)
-    rest, past = window.after(span), window.until(now)
+    rest, past = window.after(span, now), window.until(now)
     for shard in reversed(store.shards):
         await _save_window(store, shard, rest.id, _encode(rest), past.id, _encode(past))
     return rest

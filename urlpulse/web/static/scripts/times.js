@@ -2,6 +2,7 @@
 
 const localFormat = new Intl.DateTimeFormat("en-US", {
   ...{ year: "numeric", month: "2-digit", day: "2-digit", hour: "2-digit", minute: "2-digit", second: "2-digit" },
+  weekday: "short",
   hourCycle: "h23",
   timeZoneName: "short",
 });
@@ -12,7 +13,7 @@ const MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "
 function inViewerZone(moment, pattern) {
   const part = Object.fromEntries(localFormat.formatToParts(moment).map(({ type, value }) => [type, value]));
   const { year: Y, month: m, day: d, hour: H, minute: M, second: S, timeZoneName: Z } = part;
-  const fields = { Y, m, d, H, M, S, Z, b: MONTHS[m - 1] };
+  const fields = { Y, m, d, H, M, S, Z, a: part.weekday, b: MONTHS[m - 1] };
   return pattern.replace(/%(\w)/g, (_, letter) => fields[letter]);
 }
 
