@@ -34,7 +34,8 @@ def register(commands: Commands) -> None:
         "urlpulse add push://backup --interval 1d --grace 1h",
         "urlpulse add https://example.com/api --interval 30s --tag shop --expect-json '$.ok == true'",
     ]
-    parser = add_command(commands, "add", _add, "add monitors; adding one again changes nothing", examples)
+    summary = "add monitors; for one that exists, only the options given change"
+    parser = add_command(commands, "add", _add, summary, examples)
     parser.add_argument("targets", nargs="+", metavar="URL")
     add_monitor_flags(parser)
 
