@@ -4,12 +4,17 @@ import random
 
 import pytest
 
-from tests.support.world import World
+from tests.support.world import START, World
+from urlpulse.model.definition import Definition
 from urlpulse.model.sheet import END, Turn
 from urlpulse.model.times import DAY
 from urlpulse.operations import browsing, listing, monitors
 from urlpulse.operations.listing import Filter
 from urlpulse.operations.selection import Selection
+from urlpulse.sources import ListRequest, import_list
+from urlpulse.sources.exporting import export
+from urlpulse.store import index
+from urlpulse.store import monitors as stored
 from urlpulse.store.store import open_store
 
 
@@ -124,3 +129,67 @@ async def test_certificates_stand_by_expiry_and_follow_their_monitors(world):
     assert await expiring(world) == "ab"
     await world.check("ok", "b")
     assert (await browsing.by_expiry(world.store, "", None, Turn(9))).sheet == (["a"], 0, 1, None, None)
+
+
+async def listed_and_shown(world):
+    """Each monitor's expiry, once it is sure that the index has just those."""
+    shown = {view.monitor.id: view.cert_expires_at async for view in index.stream(world.store)}
+    shown = {each: expiry for each, expiry in shown.items() if expiry}
+    listed = (await browsing.by_expiry(world.store, "", None, Turn(100))).sheet
+    assert (listed.ids, listed.total) == (sorted(shown, key=shown.get), len(shown))
+    return shown
+
+
+async def test_a_certificate_leaves_and_returns_with_its_source(world):
+    definition, expiry = Definition({"list": {"url": "https://127.0.0.1/a"}}), world.now + DAY
+    await stored.change(world.store, {"a": lambda _: definition}, source="list")
+    await world.check(cert_expires_at=expiry)
+    await stored.change(world.store, {"a": lambda _: None}, source="list")
+    assert await listed_and_shown(world) == {}
+    await stored.change(world.store, {"a": lambda _: definition}, source="list")
+    assert await listed_and_shown(world) == {"a": expiry}
+
+
+@pytest.mark.parametrize("where", [{"every_location": True}, {"locations": ["east", "west"]}])
+async def test_a_monitor_has_one_certificate_whatever_its_locations_see(world, where):
+    expiries = {"east": world.now + DAY, "west": world.now + 2 * DAY}
+    await world.add("a", interval=5, **where)
+    seen = set()
+    for _ in range(20):
+        for place, expiry in expiries.items():
+            await world.beat(place, place)
+            await world.tick()
+            for task in await world.claim(place, location=place):
+                await world.report(task, "ok", place, place, cert_expires_at=expiry)
+            seen.update((await listed_and_shown(world)).values())
+        await world.wait(1)
+    assert seen == set(expiries.values())
+    await monitors.remove(world.store, Selection(ids=["a"]))
+    assert await listed_and_shown(world) == {}
+
+
+async def test_a_certificate_is_listed_from_its_first_check_after_an_upgrade(world):
+    async def set_format(number):
+        for shard in world.store.shards:
+            await world.call(
+                "HSET", world.key("meta", shard), "format", number, "shards", len(world.store.shards)
+            )
+
+    await set_format(1)
+    await world.add("a")
+    await world.check(cert_expires_at=START + DAY)
+    await world.check(cert_expires_at=START + 2 * DAY)
+    assert await expiring(world) == ""
+    await set_format(2)
+    await world.check(cert_expires_at=START + 2 * DAY)
+    assert await listed_and_shown(world) == {"a": START + 2 * DAY}
+
+
+async def test_an_export_with_history_brings_its_certificates(world, settings):
+    await world.add("a")
+    await world.check(cert_expires_at=START + DAY)
+    lines = b"".join([line async for some in export(world.store, history=True) for line in some])
+    await monitors.remove(world.store, Selection(ids=["a"]))
+    for _ in range(2):
+        await import_list(world.store, settings, ListRequest(lines))
+        assert await listed_and_shown(world) == {"a": START + DAY}

@@ -35,6 +35,36 @@ def test_an_outage_from_its_cause_to_its_acknowledgement(page, urlpulse, site):
     expect(page.get_by_label("IP address")).to_be_focused()
 
 
+def test_neither_enter_nor_a_second_tap_acts_on_monitors(page, urlpulse):
+    address, posts = start_web(urlpulse).address, []
+    page.request.post(f"{address}/api/v1/import", data="http://127.0.0.1/a\nhttp://127.0.0.1/b\n")
+    page.goto(address)
+    page.on("request", lambda request: request.method == "POST" and posts.append(request.post_data))
+    tick = page.get_by_label("Select http://127.0.0.1/a")
+    tick.check()
+    tick.press("Enter")
+    page.locator("#bulk-pause").dblclick()
+    expect(page.locator("#done")).to_have_text("Paused 1 monitor.")
+
+    page.get_by_role("link", name="http://127.0.0.1/a").click()
+    page.get_by_role("button", name="Resume").hover()  # it stands where Pause did
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    press(page, "Edit")
+    expect(page).to_have_url(re.compile("/edit$"))
+    assert len(posts) == 1 and "action=pause" in posts[0]
+
+
+def test_a_long_tag_fits_a_phone(browser, urlpulse):
+    address = start_web(urlpulse).address
+    with opened(browser, **PHONE) as page:
+        page.request.post(f"{address}/api/v1/monitors", data={"url": "http://127.0.0.1/", "tags": ["w" * 50]})
+        for path in ("/", "/certificates"):
+            page.goto(address + path)
+            expect(page.locator("#tag option")).to_have_count(2)
+            assert fits(page), path
+
+
 def test_ticks_outlast_a_refresh_but_not_another_search(browser, urlpulse):
     address = start_web(urlpulse).address
     with opened(browser, **PHONE) as page:

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.web import HTML, READ_TOKEN, TOKEN, bearer
 from urlpulse.operations import bulk, causes, monitors
+from urlpulse.operations.selection import Selection
 
 
 def listed(page):
@@ -133,13 +134,33 @@ async def test_all_that_match_is_asked_about_and_keeps_to_the_search(shops, clie
     assert await options(client, "paused") == {"a": True, "b": False, "c": True, "d": True}
 
 
-async def test_no_more_is_removed_than_was_agreed_to(shops, client):
+@pytest.mark.parametrize("action", ["remove", "pause", "acknowledge"])
+async def test_only_those_that_were_asked_about_and_still_match_are_touched(shops, client, action):
+    question = await act(client, action, all="yes", state="down")
+    form = dict(re.findall(r'<input type="hidden" name="(\w+)" value="([^"]*)"', question.text))
+    await monitors.check_now(shops.store, Selection(ids=["a", "c"]))
+    await shops.tick()
+    for task in await shops.claim():  # as many are down as before, but not the same
+        await shops.report(task, "ok" if task.monitor.id == "a" else "connect")
+    assert (await act(client, **form)).endswith("d 1 monitor.")
+    a, c = await shops.view("a"), await shops.view("c")
+    assert (a.state, c.state, c.acknowledgement) == ("up", "down", None)
+
+
+async def test_of_too_many_to_name_no_more_is_removed_than_was_agreed_to(shops, client, monkeypatch):
+    monkeypatch.setattr("urlpulse.web.pages.bulk.MOST_NAMED", 1)
     assert "cannot be undone" in (await act(client, "remove", id="a")).words
     page = await act(client, "remove", 409, all="yes", state="down", agreed="1")
     assert "Remove 2 monitors?" in page.words and "nothing was done" in page.words
     assert await act(client, "remove", all="yes", state="down", agreed="2") == "Removed 2 monitors."
     assert (await options(client, "id")).keys() == {"c", "d"}
     assert "no monitor is selected" in (await act(client, "remove", 400, agreed="9")).words.lower()
+
+
+async def test_a_scheme_alone_does_not_select_every_monitor(shops, client):
+    assert "after the scheme" in (await client.page("/?q=tcp://", 400)).words
+    await act(client, "remove", 400, all="yes", q="tcp://", agreed="4")
+    assert len(await options(client, "id")) == 4
 
 
 async def test_tags_and_options_change_for_all_or_for_none(shops, client, monkeypatch):
@@ -168,7 +189,7 @@ async def test_tags_and_options_change_for_all_or_for_none(shops, client, monkey
 async def test_acknowledging_passes_over_what_is_up(shops, client, monkeypatch):
     monkeypatch.setattr(bulk, "PART", 1)
     said = await act(
-        client, "acknowledge", all="yes", tag="shop", agreed="2", note="on it", duration="2 hours"
+        client, "acknowledge", all="yes", tag="shop", agreed="3", note="on it", duration="2 hours"
     )
     assert said == "Acknowledged 2 monitors. 1 was not down, or acknowledged already."
     assert (await shops.view("b")).incidents[0].acknowledged[1:] == (shops.now + 7200, "on it")

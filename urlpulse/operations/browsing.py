@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from urlpulse.model.errors import about
+from urlpulse.model.errors import BadInput, about
 from urlpulse.model.sheet import Sheet, Turn
 from urlpulse.model.text import comma_separated
 from urlpulse.operations.listing import Filter, Shown, checked, in_state
 from urlpulse.operations.pacing import read_paced
 from urlpulse.store import index, maintenance, notes, sheets
-from urlpulse.store.scan import Query
+from urlpulse.store.scan import Conditions, Query
 from urlpulse.store.store import Store
 
 MOST_TAGS_SEARCHED = 10_000
@@ -21,7 +21,7 @@ class Listed(NamedTuple):
 
 async def by_state(store: Store, wanted: Filter, turn: Turn, **parts: bool) -> Listed:
     """Trouble first. `parts` are those of `views.read`."""
-    state, tag, search, conditions = checked(wanted)
+    state, tag, search, conditions = _checked(wanted)
     query = Query.of(tag, search, conditions, await _tags_with(store, search))
     with about("cursor"):
         return await _listed(store, await sheets.by_state(store, query, state, turn), state, parts)
@@ -38,7 +38,7 @@ async def by_expiry(store: Store, tag: str, within: float | None, turn: Turn) ->
 
 async def matching_ids(store: Store, wanted: Filter) -> list[str]:
     """Those on all the sheets of `by_state`."""
-    state, tag, search, conditions = checked(wanted)
+    state, tag, search, conditions = _checked(wanted)
     tags = await _tags_with(store, search)
     found = index.stream_ids(
         store, state=state, tag=tag, search=search, conditions=conditions, tags_with_text=tags
@@ -51,6 +51,13 @@ async def acknowledged(store: Store, listed: Listed) -> set[str]:
     failing = [view.monitor.id for view, _ in listed.monitors if view.state == "down" or view.alert_id]
     noted = read_paced(store, await notes.having_notes(store, failing), incidents=True)
     return {view.monitor.id async for view in noted if view.acknowledgement}
+
+
+def _checked(wanted: Filter) -> tuple[str | None, str | None, str | None, Conditions]:
+    state, tag, search, conditions = checked(wanted)
+    if search and not Query.of(search=search).text:  # `tcp://` would select every monitor, of any kind
+        raise BadInput("the search looks only at what comes after the scheme of a URL", field="q")
+    return state, tag, search, conditions
 
 
 async def _tags_with(store: Store, search: str | None) -> list[str]:

@@ -22,6 +22,7 @@ from urlpulse.web.problems import Problem
 from urlpulse.web.rendering import redirect, render
 
 NAMES_SHOWN = 8
+MOST_NAMED = 5000  # in the form of a question; of more, it holds only the count
 EDITABLE = (
     *("interval", "timeout", "failures", "recoveries", "retry_interval", "expect_status", "max_latency"),
     *("cert_warning", "locations", "depends_on", "description"),
@@ -33,18 +34,15 @@ class Action(NamedTuple):
     outcome: str
     passed_over: str  # why it made no difference to some
     asks: bool = True  # even if the monitors were ticked one by one
-    takes_more: bool = False  # than were counted in its question, as an outage spreads
 
 
 ACTIONS = {
-    "check": Action("Check {} now", "Queued a check of {}.", "paused or waiting for a push", False, True),
+    "check": Action("Check {} now", "Queued a check of {}.", "paused or waiting for a push", False),
     "pause": Action("Pause {}", "Paused {}.", "paused already", False),
     "resume": Action("Resume {}", "Resumed {}.", "not paused", False),
     "tag": Action("Change the tags of {}", "Changed the tags of {}.", "so already"),
     "edit": Action("Edit {}", "Changed {}.", "so already"),
-    "acknowledge": Action(
-        "Acknowledge {}", "Acknowledged {}.", "not down, or acknowledged already", True, True
-    ),
+    "acknowledge": Action("Acknowledge {}", "Acknowledged {}.", "not down, or acknowledged already"),
     "maintenance": Action("Start maintenance for {}", "Started maintenance for {}.", "gone"),
     "remove": Action("Remove {}", "Removed {}.", "gone already"),
 }
@@ -103,21 +101,27 @@ async def ask(request: web.Request) -> web.Response:
 async def act(request: web.Request) -> web.Response:
     fields = await read_fields(request)
     store, chosen, form = store_of(request), Chosen.in_form(fields), dict(fields)
-    action, agreed = ACTIONS[chosen.action], form.get("agreed", "")
-    if not agreed.isdecimal() and (action.asks or not chosen.ids):
+    if not form.get("agreed", "").isdecimal() and (ACTIONS[chosen.action].asks or not chosen.ids):
         return redirect(request, f"bulk?{urlencode(chosen.fields)}")
     try:
-        if chosen.ids:
-            ids = [view.monitor.id async for view in listing.read(store, chosen.ids)]
-        else:
-            ids = await browsing.matching_ids(store, to_filter(chosen.filters))
-            if len(ids) > int(agreed[:10]) and not action.takes_more:
-                raise Refused("more monitors match now than you were asked about, so nothing was done")
+        ids = await _meant(store, chosen, form)
         touched = await _carry_out(store, chosen, ids, form) if ids else 0
     except (BadInput, NotFound, Refused) as error:
         return await _question(request, chosen, form, error)
     outcome = {"done": chosen.action, "touched": touched, "of": len(ids)}
     return redirect(request, f"?{urlencode(chosen.view | outcome)}")
+
+
+async def _meant(store: Store, chosen: Chosen, form: dict[str, str]) -> list[str]:
+    """States change while a question is open, and what has come to match since was not agreed to."""
+    if chosen.ids:
+        return [view.monitor.id async for view in listing.read(store, chosen.ids)]
+    ids = await browsing.matching_ids(store, to_filter(chosen.filters))
+    if named := set(form.get("named", "").split()):
+        return [each for each in ids if each in named]
+    if len(ids) > int(form["agreed"][:10]):
+        raise Refused("more monitors match now than you were asked about, so nothing was done")
+    return ids
 
 
 async def _carry_out(store: Store, chosen: Chosen, ids: list[str], form: dict[str, str]) -> int:
@@ -163,7 +167,12 @@ def _obstacle(chosen: Chosen, count: int) -> str | None:
 async def _question(
     request: web.Request, chosen: Chosen, form: dict[str, str], error: URLPulseError | None = None
 ) -> web.Response:
-    count, views = await _preview(store_of(request), chosen)
+    store = store_of(request)
+    count, views = await _preview(store, chosen)
+    named = []
+    if not chosen.ids and count <= MOST_NAMED:
+        named = await browsing.matching_ids(store, to_filter(chosen.filters))
+        count = len(named)
     faulty = error.field if error else None
     if isinstance(error, BadInput) and error.why and faulty in EDITABLE:
         message = f"{OPTIONS[faulty].label}: {error.why}"
@@ -176,6 +185,7 @@ async def _question(
         chosen=chosen,
         question=ACTIONS[chosen.action].question.format(counted(count, "monitor")),
         count=count,
+        named=named,
         views=views[:NAMES_SHOWN],
         options=[OPTIONS[name] for name in EDITABLE],
         obstacle=_obstacle(chosen, count),

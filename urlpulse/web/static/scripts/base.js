@@ -130,6 +130,8 @@ function closeQuestions(except) {
 }
 
 document.addEventListener("click", (event) => {
+  // A double tap would send a form twice, or press what the next page has in the same place.
+  if (event.detail > 1 && event.target.closest("form[method=post] button:not([type=button])")) event.preventDefault();
   closeQuestions(event.target);
   const link = event.target.closest("a[data-in-place]");
   if (link && !event.ctrlKey && !event.metaKey && !event.shiftKey) {
