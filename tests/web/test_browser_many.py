@@ -20,6 +20,13 @@ def test_an_outage_from_its_cause_to_its_acknowledgement(page, urlpulse, site):
 
     expect(page.locator("#bulk")).to_be_hidden()
     page.get_by_label("Select all 6").check()
+    page.locator("#monitors [type=checkbox]").first.uncheck()
+    expect(page.locator("#ticked")).to_have_text("5 selected")
+    expect(page.get_by_label("Select all 6")).not_to_be_checked()
+    page.locator("#bulk").evaluate("form => form.isOld = true")
+    page.evaluate("new Promise(done => document.addEventListener('refreshed', () => done()))")
+    assert page.locator("#bulk").evaluate("form => form.isOld")  # or a press would be lost with its button
+    page.get_by_label("Select all 6").check()
     expect(page.locator("#ticked")).to_have_text("All 6 selected")
     press(page, "Acknowledge")
     page.get_by_label("Note").fill("Rebooting it")

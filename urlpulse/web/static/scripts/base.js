@@ -10,6 +10,7 @@ const REST_FACTOR = 10;
 const LONGEST_REST_MS = 30000;
 
 const byId = (id) => document.getElementById(id);
+const idOf = (node) => node?.getAttribute?.("id"); // a form's `id` would be its field of that name
 const parse = (html) => localise(new DOMParser().parseFromString(html, "text/html"));
 
 // Makes `old` equal to `fresh` while keeping its nodes, and with them focus, scrolling and typed text.
@@ -26,17 +27,17 @@ function morph(old, fresh) {
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
   const wanted = [...fresh.childNodes];
-  const wantedIds = new Set(wanted.map((node) => node.id));
+  const wantedIds = new Set(wanted.map(idOf));
   const named = new Map();
-  for (const child of [...old.children].filter((child) => child.id)) {
-    if (wantedIds.has(child.id)) named.set(child.id, child);
+  for (const child of [...old.children].filter(idOf)) {
+    if (wantedIds.has(idOf(child))) named.set(idOf(child), child);
     else child.remove();
   }
   let place = old.firstChild;
   for (const node of wanted) {
-    const alike = place && !place.id && place.nodeName === node.nodeName ? place : null;
-    const kept = node.id ? named.get(node.id) : alike;
-    while (kept && place && place !== kept && !place.id) {
+    const alike = place && !idOf(place) && place.nodeName === node.nodeName ? place : null;
+    const kept = idOf(node) ? named.get(idOf(node)) : alike;
+    while (kept && place && place !== kept && !idOf(place)) {
       const passed = place;
       place = place.nextSibling;
       passed.remove();

@@ -27,11 +27,11 @@ async function submitList(form, button) {
 }
 
 document.addEventListener("input", ({ target }) => {
-  if (target.form?.id === "import") byId("outcome").replaceChildren(); // the preview was of another list
+  if (idOf(target.form) === "import") byId("outcome").replaceChildren(); // the preview was of another list
 });
 
 document.addEventListener("submit", (event) => {
-  if (event.target.id !== "import") return;
+  if (idOf(event.target) !== "import") return;
   event.preventDefault();
   submitList(event.target, event.submitter);
 });

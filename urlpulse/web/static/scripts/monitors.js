@@ -8,13 +8,13 @@ function applyFilters() {
 
 let typing;
 document.addEventListener("input", ({ target }) => {
-  if (target.form?.id !== "filters") return;
+  if (idOf(target.form) !== "filters") return;
   clearTimeout(typing);
   typing = setTimeout(applyFilters, target.tagName === "SELECT" ? 0 : 250);
 });
 
 document.addEventListener("submit", (event) => {
-  if (event.target.id !== "filters") return;
+  if (idOf(event.target) !== "filters") return;
   event.preventDefault();
   applyFilters();
 });
@@ -47,7 +47,7 @@ function countTicks() {
 document.addEventListener("change", ({ target }) => {
   if (target.id === "tick-page" || target.id === "tick-all") {
     tickRows(target.checked, target.checked && target.id === "tick-all");
-  } else if (target.form?.id === "bulk") {
+  } else if (idOf(target.form) === "bulk") {
     if (byId("tick-all")) byId("tick-all").checked = false;
     countTicks();
   }
