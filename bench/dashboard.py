@@ -89,6 +89,8 @@ def main():
             "by location, no match": "/?from=nowhere",
             "by source, no match": "/?source=none",
             "by expiry, no match": "/?cert_within=30d",
+            "certificates of a tag": "/certificates?tag=team1",
+            "two tags": "/?tag=team7,team8",
             "asking before a bulk action": "/bulk?action=remove&all=yes",
             "a monitor's page": f"/monitors/{witness}",
             "its checks": f"/monitors/{witness}/checks",

@@ -91,7 +91,7 @@ async def find_with_monitor(store: Store, incident_id: str) -> tuple[MonitorView
             if incident.id == incident_id:
                 return view, incident
     shown = printable(mask_logins(incident_id), 100)
-    raise NotFound(f"there is no incident '{shown}'; `urlpulse incidents` gives their ids")
+    raise NotFound(f"there is no incident '{shown}'; the list of incidents has their ids")
 
 
 def _checked(field: str, text: str) -> str:
