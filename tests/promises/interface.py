@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 HEADING = "# What this release offers to programs. survey.py wrote it from the release itself; never edit it."
 INDENT, SAME_AS = "    ", "all of "
 TABLES = (".uptime", ".queues", ".origins")  # objects whose values all have the same fields
+BY_RANDOM_ID = (".windows",)  # tables whose keys differ from run to run
 JSON_TYPES = {str: "text", int: "number", float: "number", bool: "boolean", list: "list", dict: "object"}
 
 
@@ -25,6 +26,8 @@ class Interface:
         if isinstance(value, list):
             for item in value:
                 self.add_json(topic, item)
+        elif isinstance(value, dict) and topic.endswith(BY_RANDOM_ID):
+            self.add_json(f"{topic} .*", list(value.values()))
         elif isinstance(value, dict):
             for name, inner in value.items():
                 self.add(topic, name, *([] if inner is None else [f"{name}:{JSON_TYPES[type(inner)]}"]))

@@ -32,6 +32,8 @@ ROUTES_OUTSIDE_THE_API = """
     /maintenance/1/remove /metrics /metrics/monitors /monitors/up /monitors/up/check /monitors/up/edit
     /monitors/up/pause /monitors/up/remove /monitors/up/reset /monitors/up/resume /openapi.json /readyz
     /status /tagged/pause /tagged/resume
+    /api/push/token /certificates /channels /incidents/down-1 /join/v1/hello /locations /monitors/up/checks
+    /pages /reports /reports/download /status/feed.atom /status/shop /status/shop/feed.atom
 """.split()  # noqa: SIM905
 
 
@@ -47,6 +49,8 @@ class Survey:
             await self._start_service()
             await self._ask_commands()
             await self._ask_api()
+            await self._ask_on_call()
+            await self._ask_what_is_stored_by_name()
             await self._ask_routes_and_metrics()
             await self._ask_webhook()
             await self._ask_removals()
@@ -148,6 +152,7 @@ class Survey:
         await command("import", "urls.txt", "--dry-run")
         await command("import", "urls.txt", "--strict", case="a bad row")
         await command("import", "absent.txt", case="no such file")
+        await command("validate", "urls.txt", case="a bad row")
         await command("sync", "sites=urls.txt", "--dry-run")
         await command("sync", "sites=urls.txt")
         await command("notify-test", "--notify", self.channel)
@@ -164,6 +169,7 @@ class Survey:
             self.channel,
             "--webhook-secret",
             "c2VjcmV0",
+            *("--results-stream", "100"),
         ]
         self._service = await self._start("-m", "urlpulse", *flags, *self.settings)
         self._client = await self._stack.enter_async_context(
@@ -262,6 +268,56 @@ class Survey:
         await api("GET /monitors/{id}", case="no such monitor", id="nothing")
         await api("POST /monitors", case="bad input", json={"url": self.site.url, "no_such_option": 1})
         await api("GET /monitors", case="wrong token", headers={"Authorization": "Bearer wrong"})
+
+    async def _ask_on_call(self):
+        api, command = self.api, self.command
+        (incident,) = await command("ack", "down", "--for", "1h", "--note", "looking")
+        await command("note", incident["id"], "found it")
+        await command("incident", incident["id"])
+        await self._wait_for_events("acknowledged")
+        await command("unack", "down")
+        await command("ack", "up", case="not down")
+        await command("checks", "mended")
+        await api("POST /monitors/{id}/ack", id="down", json={"duration": "1h", "note": "looking"})
+        await api("POST /monitors/{id}/unack", id="down")
+        for action in ("ack", "unack"):
+            await api(f"POST /{action}", json={"monitors": ["down"]})
+        await api("POST /incidents/{id}/notes", id=incident["id"], json={"text": "mending"})
+        await api("GET /incidents/{id}", id=incident["id"])
+        await api("GET /monitors/{id}/checks", id="mended")
+
+        async def is_streamed():
+            await api("POST /monitors/{id}/check", id="mended")
+            return any(each["monitor"] == "mended" for each in await command("results"))
+
+        await eventually(is_streamed, every=0.5)
+        await api("GET /results")
+        await api("POST /validate", data=self.site.url)
+        await api("POST /check", data=self.site.url)
+
+    async def _ask_what_is_stored_by_name(self):
+        api, command = self.api, self.command
+        for kind, args in (("location", ()), ("channel", (f"webhook+{self.hook.url}/", "--tag", "none"))):
+            await command(f"{kind} add", "new", *args)
+            await command(f"{kind} remove", "new")
+        await api("POST /locations", json={"name": "oslo"})
+        await command("location list")
+        await api("GET /locations")
+        await api("DELETE /locations/{name}", name="oslo")
+        await api("GET /channels")
+        await api(
+            "POST /channels", json={"name": "new", "url": f"webhook+{self.hook.url}/", "tags": ["none"]}
+        )
+        await api("POST /channels/{name}/test", name="new")
+        await api("DELETE /channels/{name}", name="new")
+
+        page = {"title": "Shop", "text": "Ours", "groups": [{"heading": "All", "tag": "public"}]}
+        await api("PUT /status-pages/{name}", name="shop", json=page)
+        await api("POST /status-pages/{name}/announcements", name="shop", json={"title": "Hello"})
+        await api("GET /status-pages")
+        await api("DELETE /status-pages/{name}", name="shop")
+        window = await api("POST /maintenance", json={"tags": ["db"], "duration": "1h"})
+        await api("POST /maintenance/{id}/end", id=window["id"])
 
     async def _ask_routes_and_metrics(self):
         async with self._client.get("/openapi.json") as answer:
