@@ -1,6 +1,6 @@
 """How quickly the dashboard answers with many monitors, and whether that delays the checks beside it.
 
-One process runs every role. Fifty monitors at one second show how late checks start.
+Unless told otherwise, one process runs every role. Fifty monitors at one second show how late checks start.
 """
 
 import argparse
@@ -50,7 +50,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--monitors", type=int, default=100_000)
     parser.add_argument("--interval", type=int, default=120, help="seconds; one passes before measuring")
-    parser.add_argument("--rounds", type=int, default=40, help="requests for each page")
+    parser.add_argument("--rounds", type=int, default=30, help="requests for each page")
+    parser.add_argument("--apart", action="store_true", help="give the web role a process of its own")
     args = parser.parse_args()
     print_versions()
     with Rig() as rig:
@@ -69,7 +70,9 @@ def main():
         rig.add([f"/public/{number}" for number in range(PUBLIC)], interval=args.interval, tags=["public"])
         phases = rig.add(WITNESSES, interval=1)
         port = reserve_port()
-        process = rig.start_urlpulse("all", "--listen", f"127.0.0.1:{port}")
+        if args.apart:
+            rig.start_urlpulse("clock,worker")
+        process = rig.start_urlpulse("web" if args.apart else "all", "--listen", f"127.0.0.1:{port}")
         time.sleep(args.interval)
 
         witness = Monitor.from_options({"url": rig.url(WITNESSES[0])}).id

@@ -58,7 +58,7 @@ async def test_forwards_and_backwards_give_the_same_sheets(world):
         backwards = [await sheet(world, Turn(4, before=END), **wanted)]
         while forwards[-1].next:
             forwards.append(await sheet(world, Turn(4, after=forwards[-1].next), **wanted))
-        while backwards[-1].previous:
+        while backwards[-1].skipped:
             backwards.append(await sheet(world, Turn(4, before=backwards[-1].previous), **wanted))
         assert [each[:3] for each in forwards] == expected and backwards[::-1] == forwards, wanted
         assert sorted(await browsing.matching_ids(world.store, Filter(**wanted))) == sorted(ids)

@@ -17,5 +17,5 @@ class Sheet(NamedTuple):
     ids: list[str]
     skipped: int = 0  # matches on the sheets before
     total: int = 0
-    previous: str | None = None  # cursors, for `before` and `after`
+    previous: str | None = None  # cursors, for `before` and `after`; empty for the first sheet
     next: str | None = None

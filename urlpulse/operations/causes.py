@@ -10,7 +10,7 @@ from urlpulse.operations.pacing import paced
 from urlpulse.store import causes, views
 from urlpulse.store.store import Store
 
-MOST_READ = 1500  # of more than this, as many are a sample
+MOST_READ = 1000  # of more than this, as many are a sample
 MOST_CAUSES, EXAMPLES = 8, 3
 
 
@@ -46,7 +46,8 @@ async def find_causes(store: Store, tag: str, down: int) -> Causes:
         store, tag, MOST_READ // len(store.shards) if is_estimate else MOST_READ
     )
     scale = down / len(sample) if is_estimate and sample else 1
-    await asyncio.to_thread(public_suffixes)  # loading it takes too long for the event loop
+    if not public_suffixes.cache_info().currsize:
+        await asyncio.to_thread(public_suffixes)  # loading it takes too long for the event loop
 
     ids = defaultdict[tuple[str, int | None], list[str]](list)
     traits = defaultdict[tuple[str, int | None], Counter[tuple[str, str]]](Counter)

@@ -52,6 +52,6 @@ async def _read(store: Store, query: Query, whole: Stretch, turn: Turn) -> Sheet
         ids_at(positions),
         skipped,
         total,
-        encode_cursor(positions[0]) if skipped else None,
+        (encode_cursor(positions[0]) if skipped > turn.size else "") if skipped else None,
         encode_cursor(positions[-1]) if skipped + len(positions) < total else None,
     )

@@ -1,18 +1,21 @@
 """The first screen: what is down, since when and why, and is the fleet keeping up?"""
 
+import asyncio
+from typing import Any
 from urllib.parse import urlencode
 
 from aiohttp import web
 
 from urlpulse.model.errors import BadInput
 from urlpulse.model.result import VERDICTS
-from urlpulse.model.sheet import Sheet
+from urlpulse.model.sheet import Sheet, Turn
 from urlpulse.model.times import DAY
 from urlpulse.operations import browsing, listing, monitors
 from urlpulse.operations.causes import find_causes
 from urlpulse.operations.overview import read_overview
 from urlpulse.operations.pacing import paced
 from urlpulse.operations.selection import Selection
+from urlpulse.store.store import Store
 from urlpulse.web.bodies import read_form
 from urlpulse.web.context import store_of
 from urlpulse.web.pages import bulk
@@ -25,40 +28,50 @@ FEWEST_FOR_CAUSES = 3
 
 async def show(request: web.Request) -> web.Response:
     store, filters = await store_of(request).reachable(), filters_in(request.query.items())
-    error = None
-    try:
-        listed = await browsing.by_state(
-            store, to_filter(filters), turn_in(request.query), recent=True, history=True
-        )
-    except BadInput as refusal:  # shown beside the filters, one of which may be half typed
-        listed, error = browsing.Listed([], Sheet([])), refusal
-    overview, tag = await read_overview(store), filters["tag"]
-    counts = await listing.count(store, tag) if tag else overview.fleet.states
-    is_narrowed = any(value for name, value in filters.items() if name not in ("state", "tag")) or "," in tag
-    shows_causes = not (is_narrowed or listed.sheet.skipped or error) and filters["state"] in ("", "down")
+    turn = turn_in(request.query)
+    is_narrowed = any(value for name, value in filters.items() if name not in ("state", "tag"))
+    is_narrowed |= "," in filters["tag"] or filters["state"] not in ("", "down")
+    # Side by side, since each mostly waits for Redis, and for the checks that share the event loop.
+    rows, summary, tags = await asyncio.gather(
+        _rows(store, filters, turn),
+        _summary(store, filters["tag"], with_causes=not (is_narrowed or turn.after or turn.before)),
+        listing.tags(store, MOST_TAGS + 1),
+    )
     return await render(
         request,
         "overview.html",
-        status=400 if error else 200,
+        status=400 if rows["error"] else 200,
         outcomes=bulk.outcomes(request.query),
-        overview=overview,
-        counts=counts,
-        causes=await find_causes(store, tag, counts["down"])
-        if shows_causes and counts["down"] >= FEWEST_FOR_CAUSES
-        else None,
-        tags=await listing.tags(store, MOST_TAGS + 1),
+        tags=tags,
         most_tags=MOST_TAGS,
         reasons=VERDICTS,
-        rows=[
-            (view, view.history and view.history.last(DAY)["uptime"], window)
-            async for view, window in paced(listed.monitors)
-        ],
-        acknowledged=await browsing.acknowledged(store, listed),
-        sheet=listed.sheet,
         filters=filters,
         place=place_in(request.query),
-        error=error and str(error),
+        **rows,
+        **summary,
     )
+
+
+async def _rows(store: Store, filters: dict[str, str], turn: Turn) -> dict[str, Any]:
+    error = None
+    try:
+        listed = await browsing.by_state(store, to_filter(filters), turn, recent=True, history=True)
+    except BadInput as refusal:  # shown beside the filters, one of which may be half typed
+        listed, error = browsing.Listed([], Sheet([])), str(refusal)
+    rows = [
+        (view, view.history and view.history.last(DAY)["uptime"], window)
+        async for view, window in paced(listed.monitors)
+    ]
+    acknowledged = await browsing.acknowledged(store, listed)
+    return {"rows": rows, "sheet": listed.sheet, "acknowledged": acknowledged, "error": error}
+
+
+async def _summary(store: Store, tag: str, *, with_causes: bool) -> dict[str, Any]:
+    overview = await read_overview(store)
+    counts = await listing.count(store, tag) if tag else overview.fleet.states
+    has_causes = with_causes and counts["down"] >= FEWEST_FOR_CAUSES
+    causes = await find_causes(store, tag, counts["down"]) if has_causes else None
+    return {"overview": overview, "counts": counts, "causes": causes}
 
 
 async def change_tagged(request: web.Request) -> web.Response:
