@@ -140,10 +140,12 @@ def _matching(given: bytes, tokens: dict[str, bytes]) -> str | None:
     return found[0] if found else None
 
 
-def cookie_header(request: web.Request, name: str, value: str, seconds: int, origin: str = "") -> str:
-    # With no Path, a browser keeps it for the folder of /login, wherever a proxy has put that.
+def cookie_header(
+    request: web.Request, name: str, value: str, seconds: int, origin: str = "", same_site: str = "Lax"
+) -> str:
+    # With no Path, a browser keeps it for the folder of the page that sets it, wherever a proxy has put that.
     secure = "; Secure" if request.headers.get("Origin", origin).startswith("https://") else ""
-    return f"{name}={value}; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}"
+    return f"{name}={value}; Max-Age={seconds}; HttpOnly; SameSite={same_site}{secure}"
 
 
 def _bytes(text: str) -> bytes:

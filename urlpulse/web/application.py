@@ -143,9 +143,7 @@ async def _explain(request: web.Request, problem: Problem) -> web.StreamResponse
     if needs_login:
         ended = Problem(problem.status, "your login has ended, so nothing was changed", problem.headers)
         return await login.ask(request, ended, kept=kept)
-    response = await render(
-        request, "problem.html", status=problem.status, problem=problem, reading=reading, kept=kept, page=page
-    )
+    response = await render(request, "problem.html", problem=problem, reading=reading, kept=kept, page=page)
     response.headers.update(problem.headers)
     return response
 

@@ -21,6 +21,7 @@ from urlpulse.rules import spans
 from urlpulse.rules.certificates import cert_stage, watched_expiry
 from urlpulse.web import assets, charts, moments, wording
 from urlpulse.web.context import ACCESS, ACTOR, root_of
+from urlpulse.web.problems import Problem
 
 if TYPE_CHECKING:
     from jinja2 import Environment, Template
@@ -34,6 +35,7 @@ async def render(
     template: str,
     *,
     status: int = 200,
+    problem: Problem | None = None,
     outcomes: Mapping[str, str] = wording.DONE,
     **values: Any,
 ) -> web.Response:
@@ -56,11 +58,15 @@ async def render(
         has_login=request.app[ACCESS].asks_for_login(request),
         done=outcomes.get(request.query.get("done", "")),
         undo=request.query.get("undo"),
+        problem=problem,
         **values,
     )
     page = "".join([piece async for piece in in_slices(pieces)])
     return web.Response(
-        body=page.encode(errors="replace"), status=status, content_type="text/html", charset="utf-8"
+        body=page.encode(errors="replace"),
+        status=problem.status if problem else status,
+        content_type="text/html",
+        charset="utf-8",
     )
 
 

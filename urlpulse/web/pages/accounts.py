@@ -107,7 +107,7 @@ async def _form(
     return await render(
         request,
         "account_form.html",
-        status=problem.status if problem else 200,
+        problem=problem,
         action=request[PATH][1:],
         form=form,
         error=problem and forms.explain(problem, LABELS),

@@ -106,7 +106,7 @@ async def _page(
         request,
         "announcements.html",
         outcomes=DONE,
-        status=problem.status if problem else 200,
+        problem=problem,
         page=page,
         edited=edited,
         updated=updated,

@@ -149,7 +149,7 @@ async def _form(
     return await render(
         request,
         "channel_form.html",
-        status=problem.status if problem else 200,
+        problem=problem,
         form=kept,
         had_url=bool(form.get("secret.url")),
         error=problem and forms.explain(problem, LABELS),

@@ -11,6 +11,7 @@ from aiohttp import web
 from urlpulse.model.errors import BadInput, Refused
 from urlpulse.operations import location_trial, locations
 from urlpulse.settings import is_loopback
+from urlpulse.web.access import cookie_header
 from urlpulse.web.bodies import read_form
 from urlpulse.web.context import PROCESS, store_of
 from urlpulse.web.permission import needs
@@ -105,9 +106,8 @@ async def _form(
     return await render(
         request,
         "location_form.html",
-        status=problem.status if problem else 200,
-        form=form,
         problem=problem,
+        form=form,
         seed=secrets.token_hex(32),
     )
 
@@ -117,11 +117,10 @@ def _cookie_for(name: str) -> str:
 
 
 def _with_token(request: web.Request, response: web.Response, name: str, token: str) -> web.Response:
-    # With no Path, a browser sends it only under /locations, wherever a proxy has put that.
-    secure = "; Secure" if request.headers.get("Origin", "").startswith("https://") else ""
     lasts = TOKEN_SHOWN_FOR if token else 0
-    cookie = f"{_cookie_for(name)}={token}; Max-Age={lasts}; HttpOnly; SameSite=Strict{secure}"
-    response.headers["Set-Cookie"] = cookie
+    response.headers["Set-Cookie"] = cookie_header(
+        request, _cookie_for(name), token, lasts, same_site="Strict"
+    )
     return response
 
 

@@ -42,7 +42,7 @@ async def ask(
     response = await render(
         request,
         "login.html",
-        status=problem.status if problem else 200,
+        problem=problem,
         wanted=wanted,
         kept=kept,
         error=problem and problem.detail,
@@ -123,10 +123,9 @@ async def ask_for_password(
     return await render(
         request,
         "password.html",
-        status=problem.status if problem else 200,
+        problem=problem,
         name=name,
         invitation=invitation,
-        problem=problem,
         shortest=passwords.SHORTEST,
     )
 
@@ -143,7 +142,7 @@ async def log_out(request: web.Request) -> web.Response:
         response.headers["Set-Cookie"] = await actors.log_out(request)
     except StoreUnavailable:
         problem = Problem(503, "Redis is away, so you are not logged out; try again when it is back")
-        return await render(request, "problem.html", status=503, problem=problem, reading=False, kept=None)
+        return await render(request, "problem.html", problem=problem, reading=False, kept=None)
     return response
 
 

@@ -205,7 +205,7 @@ async def _page(
         request,
         "maintenance.html",
         outcomes=DONE,
-        status=problem.status if problem else 200,
+        problem=problem,
         live=request.method != "POST",  # a refresh would bring an empty form
         now=now,
         windows=shown,

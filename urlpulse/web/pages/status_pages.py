@@ -112,7 +112,7 @@ async def _form(request: web.Request, form: dict[str, str], problem: Problem | N
     return await render(
         request,
         "status_page_form.html",
-        status=problem.status if problem else 200,
+        problem=problem,
         address=address,
         is_default=address == DEFAULT,
         warnings=_warnings(preview, address) if preview else [],
