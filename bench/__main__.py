@@ -5,15 +5,15 @@ import subprocess
 import sys
 
 RUNS = {
-    "stand_in": ["stand_in"],
+    "cost": ["cost"],
+    "cost_http": ["cost", "--web", "http"],
+    "cost_https": ["cost", "--web", "https"],
     "long_list": ["long_list"],
     "hanging": ["hanging"],
     "guest": ["guest"],
     "overload": ["overload"],
     "distant": ["distant"],
     "joined": ["joined"],
-    "compare": ["compare"],
-    "saturated": ["saturated"],
     "schedule": ["schedule", "--hanging", "0.3"],
     "scale": ["schedule", "--monitors", "100000", "--interval", "60", "--seconds", "300"],
     "capacity": ["capacity"],
@@ -30,9 +30,7 @@ RUNS = {
 }
 
 parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-parser.add_argument(
-    "names", nargs="*", default=["compare"], help=f"all, or some of: {', '.join(RUNS)} (compare)"
-)
+parser.add_argument("names", nargs="*", default=["cost"], help=f"all, or some of: {', '.join(RUNS)} (cost)")
 names = parser.parse_args().names
 if unknown := set(names) - {*RUNS, "all"}:
     parser.error(f"there is no benchmark {min(unknown)}")
