@@ -7,8 +7,8 @@ import trustme
 from testbed.dns_server import REFUSED, SILENT
 from testbed.program import Program
 from testbed.redis_server import RedisServer, reserve_port
+from testbed.topologies import Cluster
 from testbed.waiting import wait_until
-from tests.support.topologies import Cluster
 from urlpulse.operations import doctor
 from urlpulse.operations.redis_servers import Server
 from urlpulse.settings import load_settings

@@ -7,9 +7,9 @@ import time
 from testbed.fleet import Fleet
 from testbed.program import ROOT
 from testbed.redis_server import reserve_port
+from testbed.topologies import Cluster, SentinelSet, tls_redis
 from testbed.waiting import wait_until
 from tests.support.receiver import Receiver
-from tests.support.topologies import Cluster, SentinelSet, tls_redis
 
 
 def many(sites, count=30):

@@ -8,9 +8,9 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import aiohttp
 import pytest
 
+from testbed.topologies import Cluster
 from testbed.waiting import eventually
 from tests.support.receiver import Receiver
-from tests.support.topologies import Cluster
 from tests.support.web import Client
 from urlpulse import clock
 from urlpulse.model.errors import StoreUnavailable

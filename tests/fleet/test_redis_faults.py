@@ -6,8 +6,8 @@ import psutil
 
 from testbed.fleet import Fleet
 from testbed.redis_server import RedisServer, reserve_port
+from testbed.topologies import Relay
 from testbed.waiting import wait_until
-from tests.support.topologies import Relay
 
 LOST, BACK = "Waiting for Redis", "Redis is back"
 

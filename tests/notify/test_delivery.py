@@ -7,10 +7,10 @@ import pytest
 from standardwebhooks import Webhook
 
 from testbed.redis_server import RedisServer, reserve_port
+from testbed.topologies import Cluster
 from testbed.waiting import eventually
 from tests.support.notifier import Notifier, add_sites, check_now
 from tests.support.receiver import Receiver
-from tests.support.topologies import Cluster
 from tests.support.world import World
 from urlpulse.model.errors import Refused
 from urlpulse.model.retry_after import parse_retry_after

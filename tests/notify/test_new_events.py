@@ -6,10 +6,10 @@ from contextlib import AsyncExitStack
 import pytest
 
 from testbed.redis_server import RedisServer
+from testbed.topologies import Cluster
 from testbed.waiting import eventually
 from tests.notify.test_stored_channels import running
 from tests.support.notifier import add_sites, check_now
-from tests.support.topologies import Cluster
 from urlpulse.operations import channels, monitors
 from urlpulse.operations.selection import Selection
 from urlpulse.settings import load_settings

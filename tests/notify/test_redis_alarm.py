@@ -9,8 +9,8 @@ import pytest
 
 from testbed.program import Program
 from testbed.redis_server import RedisServer
+from testbed.topologies import SentinelSet
 from testbed.waiting import eventually, wait_until
-from tests.support.topologies import SentinelSet
 from urlpulse.notify import redis_alarm, role
 from urlpulse.runtime.process import Process
 from urlpulse.settings import load_settings

@@ -1,7 +1,7 @@
 import pytest
 
+from testbed.topologies import Cluster
 from tests.support.lists import stored, urls
-from tests.support.topologies import Cluster
 from urlpulse.settings import load_settings
 from urlpulse.sources import follow, remove_source
 from urlpulse.store.catalog import ring, sources

@@ -14,9 +14,9 @@ import msgpack
 import pytest
 
 from testbed.redis_server import RedisServer
+from testbed.topologies import Cluster, SentinelSet
 from tests.support.notifier import Notifier, add_sites, check_now
 from tests.support.receiver import Receiver
-from tests.support.topologies import Cluster, SentinelSet
 from tests.support.world import World
 from urlpulse.model.access import Actor, Level
 from urlpulse.model.channel import StoredChannel

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from testbed.redis_server import RedisServer
-from tests.support.topologies import Cluster
+from testbed.topologies import Cluster
 from tests.support.web import HTML, READ_TOKEN, TOKEN, bearer, log_in
 from urlpulse.settings import load_settings
 from urlpulse.store import logins

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from testbed.redis_server import RedisServer, reserve_port
-from tests.support.topologies import QUICK_SYNC, Relay, replica_of, tls_redis
+from testbed.topologies import QUICK_SYNC, Relay, replica_of, tls_redis
 from urlpulse.model.errors import BadInput, StoreUnavailable, URLPulseError
 from urlpulse.settings import load_settings
 from urlpulse.store.redis import connection as connection_module

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from testbed.redis_server import RedisServer
+from testbed.topologies import QUICK_SYNC, Cluster, SentinelSet, replica_of
 from testbed.waiting import eventually
-from tests.support.topologies import QUICK_SYNC, Cluster, SentinelSet, replica_of
 from urlpulse.model.errors import StoreUnavailable
 from urlpulse.settings import load_settings
 from urlpulse.store.redis.connection import Script, connect

@@ -5,8 +5,8 @@ import signal
 import pytest
 
 from testbed.redis_server import RedisServer, reserve_port
+from testbed.topologies import Cluster, SentinelServer, SentinelSet, tls_redis
 from testbed.waiting import eventually, wait_until
-from tests.support.topologies import Cluster, SentinelServer, SentinelSet, tls_redis
 from urlpulse.model.errors import StoreUnavailable, URLPulseError
 from urlpulse.settings import load_settings
 from urlpulse.store.redis import topology
