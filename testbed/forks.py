@@ -12,6 +12,7 @@ import io
 import json
 import os
 import pkgutil
+import runpy
 import select
 import signal
 import socket
@@ -120,6 +121,7 @@ def _is_readable(file, seconds):
 
 def _serve(line):
     """Returns only in a fork, with its arguments."""
+    gc.disable()
     package = importlib.import_module("urlpulse")
     modules = [each.name for each in pkgutil.walk_packages(package.__path__, "urlpulse.")]
     for name in (*modules, *IMPORTED_LATE):
@@ -128,6 +130,7 @@ def _serve(line):
     with suppress(AttributeError):  # an older release is not prepared
         _prepare()
     gc.freeze()  # or each fork's collector would touch, and so copy, every page
+    gc.enable()
     while files := socket.recv_fds(line, 1, 4)[1]:
         if not os.fork():
             line.close()
@@ -199,7 +202,7 @@ def _main():
 
     sys.argv[1:] = _serve(socket.socket(fileno=int(sys.argv[1])))
     try:
-        status = importlib.import_module("urlpulse.cli").main()
+        runpy.run_module("urlpulse", run_name="__main__")
     except SystemExit as stop:
         status = stop.code or 0
 

@@ -17,6 +17,7 @@ from urlpulse import __version__
 from urlpulse.model.errors import URLPulseError
 from urlpulse.runtime import missing
 from urlpulse.runtime.children import keep_children
+from urlpulse.runtime.limits import give_back_free_memory
 from urlpulse.runtime.logs import start_logging
 from urlpulse.runtime.process import BaseProcess, Process
 from urlpulse.settings import Settings, load_settings
@@ -52,10 +53,12 @@ async def serve(flags: dict[str, Any], *, parent_gone: Callable[[], Awaitable[ob
         # What start-up made lives for ever, and the collector need not look at it again.
         gc.collect()
         gc.freeze()
+        gc.set_threshold(2_000)  # from here on, garbage may hold a request's body or a buffer
         try:
             async with asyncio.TaskGroup() as group:
                 work = [group.create_task(role.run(process)) for role in roles]
                 work.append(group.create_task(_announce(process)))
+                work.append(group.create_task(process.repeat(give_back_free_memory)))
                 if "worker" in settings.role:
                     work.append(group.create_task(keep_children(process, flags)))
                 if (

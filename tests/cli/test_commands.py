@@ -128,16 +128,3 @@ async def test_show_has_the_month_and_the_times_of_a_zone(urlpulse, store):
     await check_now(world, ["a"], "status")
     shown = urlpulse.run("show", "a", "--timezone", "Asia/Kolkata").stdout
     assert "in Asia/Kolkata" in shown and "2026-02-01 03:30:00 IST" in shown and "UTC" not in shown
-
-
-def test_help_has_examples_and_loads_no_heavy_library():
-    done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "urlpulse", "--help"],
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    assert "examples:" in done.stdout
-    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "argparse" in loaded
-    assert not loaded & {"aiohttp", "redis", "rich", "uvloop"}

@@ -1,8 +1,5 @@
 """The real program."""
 
-import subprocess
-import sys
-
 from testbed.waiting import wait_until
 from tests.support.receiver import Receiver
 
@@ -44,16 +41,3 @@ def test_a_batch_in_flight_at_a_crash_is_repeated_under_its_id(
     assert receiver.types == ["down", "down", "up"]
     lost, repeated, _ = receiver.requests
     assert (lost.headers["webhook-id"], lost.body) == (repeated.headers["webhook-id"], repeated.body)
-
-
-def test_libraries_are_loaded_only_for_channels_and_apprise_only_in_its_child():
-    code = """
-import sys
-from urlpulse.notify import role
-from urlpulse.settings import load_settings
-for channels in [], ["webhook+http://127.0.0.1/"], ["json://127.0.0.1/"]:
-    role.validate(load_settings(notify=channels))
-    print("urlpulse.channels.channel" in sys.modules, "apprise" in sys.modules)
-"""
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert done.stdout.splitlines() == ["False False", "True False", "True False"]

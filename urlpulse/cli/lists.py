@@ -1,6 +1,5 @@
 """`import`, `sync`, `validate`, `source` and `export`."""
 
-import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -157,7 +156,6 @@ def request_of(args: Arguments, address: "ListAddress") -> "ListRequest":
     from urlpulse.lists.rows import Reading
     from urlpulse.operations.lists import list_request
 
-    gc.set_threshold(50_000)  # at the default, collecting garbage takes a fifth of a large import
     how = Reading(
         format=args.format,
         column=args.column,

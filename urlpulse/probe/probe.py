@@ -36,10 +36,8 @@ class Probe:
         self._shared = Shared(config)
         self.stalls = self._shared.stalls
         self._proxies = Proxies(config.proxy_from_env)
-        modules = {kind.module for kind in KINDS.values()}
-        self._checkers: dict[str, BaseChecker] = {
-            name: import_module(name).Checker(config) for name in modules
-        }
+        self._config, self._checkers = config, dict[str, BaseChecker]()
+        self._checker("https")
         self._logged_faults: set[str] = set()
         self.clock_offset = 0.0  # how far this machine's clock is ahead of the fleet's, if that matters
 
@@ -58,10 +56,10 @@ class Probe:
 
         It raises nothing but `HeldBack`, and that only if it is `paced`.
         """
-        at, began = time.time(), time.monotonic()
+        at = time.time()
         try:
-            checker = self._checkers[KINDS[scheme_of(monitor.url)].module]
-            attempt = Attempt(self._shared, monitor, began)
+            checker = self._checker(scheme_of(monitor.url))
+            attempt = Attempt(self._shared, monitor, time.monotonic())
             attempt.paced = paced
             await attempt.run(None if monitor.every_address else checker)
             siblings: Sequence[Attempt] = ()
@@ -96,6 +94,13 @@ class Probe:
 
     async def resolver_reaches_internet(self) -> bool:
         return await self._shared.resolver.blame.control.reach_internet()
+
+    def _checker(self, scheme: str) -> BaseChecker:
+        """Loaded at its first check, since most lists need only one."""
+        module = KINDS[scheme].module
+        if module not in self._checkers:
+            self._checkers[module] = import_module(module).Checker(self._config)
+        return self._checkers[module]
 
     def _own_fault(self, error: Exception) -> str:
         # The error's own text is left out: it may quote a secret.

@@ -1,6 +1,7 @@
 """How many checks one process can have in flight, by its open files and its memory."""
 
 import ctypes
+import gc
 import os
 import resource
 from contextlib import suppress
@@ -15,7 +16,9 @@ _BESIDES_CHECKS = 100
 _MOST_WEB_CONNECTIONS = 1000
 _BYTES_PER_CHECK = 200 * 1024  # one that waits on a TLS connection, with a margin
 _BYTES_PER_PROCESS = 64 << 20  # a worker with no check in flight
+_LIBC = ctypes.CDLL(None)
 _M_MMAP_THRESHOLD = -3
+_GIVE_BACK_EVERY = 60.0
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -64,7 +67,18 @@ def keep_buffers_out_of_the_heap() -> None:
     Mapped afresh, the rest costs no memory. Unless it is told a size, glibc soon uses its heap instead.
     """
     with suppress(AttributeError):  # another C library
-        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 200 * 1024)
+        _LIBC.mallopt(_M_MMAP_THRESHOLD, 200 * 1024)
+
+
+async def give_back_free_memory() -> float:
+    """Or a process would stay as large as at its peak.
+
+    The collector counts objects, not the buffers that they hold, and glibc returns only the end of its heap.
+    """
+    gc.collect()
+    with suppress(AttributeError):
+        _LIBC.malloc_trim(0)
+    return _GIVE_BACK_EVERY
 
 
 def _memory() -> int:
