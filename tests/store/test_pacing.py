@@ -105,6 +105,14 @@ async def test_after_a_pause_an_address_gets_little_more_than_its_steady_rate(wo
     assert await worker.waits() == []
 
 
+async def test_checks_that_our_own_trouble_spoiled_are_repeated_at_the_rate_for_catching_up(world, worker):
+    ids = await worker.add("a", 100, interval=10)
+    await worker.run(10.5)
+    worker.reasons = dict.fromkeys(ids, "resolver")
+    await worker.run(12)
+    assert 50 < worker.peak("a") <= 1.5 * 50
+
+
 async def test_checks_on_their_slots_never_wait_not_even_after_a_large_import(world, worker):
     ids = await worker.add("a", 400, interval=2)
     await worker.run(6 + 2 * STEP)

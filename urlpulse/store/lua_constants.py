@@ -38,6 +38,7 @@ CONSTANTS: dict[str, Any] = {
     "RECENT_COUNT_AT": states.offset_of("recent_count") + 1,
     "SCHEDULE_AT": states.offset_of("goes_stale_at") + 1,
     "ADDRESS_AT": states.offset_of("address") + 1,
+    "WAS_UNKNOWN_AT": states.offset_of("was_unknown") + 1,
     "CERT_EXPIRES_AT": states.offset_of("cert_expires") + 1,
 }
 

@@ -1,8 +1,8 @@
 -- Pacing: how many checks one address may get. `a` is an address: an IP address, or else a host.
 -- Each limit is a token bucket, kept as the moment at which it is full again.
 
--- Times the steady rate, for all checks; CATCHING_UP is for all but rechecks. The promise is 2 over 5 s. What is left
--- is for a burst, and for checks that a busy worker starts a second after it claimed them.
+-- Times the steady rate, for all checks; CATCHING_UP is for all but those that confirm a failure. The promise is 2 over
+-- 5 s. After trouble of our own, what is left is for a burst and for a worker that starts them late (probe/bursts.py).
 local MOST = 1.6
 local LEAST_RATE, LEAST_BURST, BURST_MS = LEAST_TOTAL_RATE / shard_count, LEAST_TOTAL_BURST / shard_count, 300
 local MAX_RATE_BURST_MS = 150  -- a little over the clock's tick, or the rate could not be reached
@@ -23,7 +23,7 @@ local function decode_address(key, bytes)
     load = load,  -- its monitors' checks a second
     max_rate = max_rate,  -- for the whole fleet; 0 for none
     capped = max_rate > 0 and 1000 * shard_count / max_rate or 0,  -- the least time between this shard's checks
-    all_at = all_at, regular_at = regular_at,  -- the buckets for all checks, and for all but rechecks
+    all_at = all_at, regular_at = regular_at,  -- the buckets for all checks, and for all but those that confirm
     released_at = released_at,  -- what the waiting checks that were queued will make of `all_at`
     hung_at = hung_at,  -- the bucket for hanging checks that may go ahead of a crowd
     throttled_at = throttled_at,  -- its last 429
@@ -97,9 +97,9 @@ end
 
 local function must_wait(a, task)
   if not a or is_steady(a, task) then return false end
-  local is_recheck, most = task.recheck_of > 0, now + select(3, steps(a))
-  if a.has_waiting and task.waiting ~= RELEASED and (is_limited(a) or not is_recheck) then return true end
-  return a.all_at > most or (a.regular_at > most and not is_recheck)
+  local most = now + select(3, steps(a))
+  if a.has_waiting and task.waiting ~= RELEASED and (is_limited(a) or not task.confirms) then return true end
+  return a.all_at > most or (a.regular_at > most and not task.confirms)
 end
 
 local function charge(a, task)
@@ -107,7 +107,7 @@ local function charge(a, task)
   -- While the load is still being learnt, more debt would be unfair.
   if max(a.all_at, a.regular_at) > now + burst + ON_TIME_MS and is_steady(a, task) then return end
   a.all_at, changed_addresses[a] = max(a.all_at, now) + all, true
-  if task.recheck_of == 0 then a.regular_at = max(a.regular_at, now) + regular end
+  if not task.confirms then a.regular_at = max(a.regular_at, now) + regular end
 end
 
 -- A 429 costs its address several checks. A site that always answers so must not starve its neighbours.

@@ -19,6 +19,7 @@ local function new_task(id, state, task)
   task = task or {}
   task.goes_stale_at, task.state, task.interval, task.timeout, task.phase, task.address, task.landing, task.latency,
     task.recheck_of, task.lane, task.unrepeatable, task.placing = struct.unpack('<i8c1I4I4I4i8i8I2I2BBB', state, SCHEDULE_AT)
+  task.confirms = task.recheck_of > 0 and string.byte(state, WAS_UNKNOWN_AT) == 0  -- a failure, which an alert waits for
   task.id, task.ticket, task.due, task.waiting, task.is_unattended = id, 0, 0, NOT_WAITING, false
   task.lease = 0  -- until when the worker that claimed it may take
   task.waits_at = 0  -- its address or its landing
@@ -110,12 +111,12 @@ local function await_claim(task)
 end
 
 -- It waits until the clock releases it, or until its next slot, which is part of the steady rate.
--- Rechecks are released first, and then whichever check is nearest to missing a slot.
+-- Those that confirm a failure are released first, and then whichever check is nearest to missing a slot.
 local function wait_for_address(a, task)
   task.waiting, task.waits_at, task.worker = WAITING, tonumber(a.field), ''
   store_task(task)
   look_again(task.id, min(next_slot(task), now + 30000), task.goes_stale_at)
-  redis.call('ZADD', K.waiting .. a.field, digits(task.due + (task.recheck_of > 0 and 0 or task.interval)), task.id)
+  redis.call('ZADD', K.waiting .. a.field, digits(task.due + (task.confirms and 0 or task.interval)), task.id)
   if not a.is_listed then redis.call('ZADD', K.paced, 'LT', digits(max(a.all_at - 1000, now)), a.field) end
   a.has_waiting, a.is_listed, changed_addresses[a] = true, true, true
 end
