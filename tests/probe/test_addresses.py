@@ -94,6 +94,14 @@ async def test_a_move_is_seen_once_the_ttl_has_passed(serve, side_by_side):
     await side_by_side(case, [["ttl"], ["alias_ttl"]])
 
 
+async def test_a_name_that_has_expired_leaves_the_cache(dns):
+    dns.otherwise, cache = ["127.0.0.1"], channel.Cache({("removed.test", 4): (0, ("127.0.0.2",))})
+    names = channel.Channel([dns.address], cache, timeout=30, tries=1, lifetime=60)
+    await names.start("site.test", 4).wait()
+    await names.close()
+    assert list(cache) == [("site.test", 4)]
+
+
 async def test_the_caches_are_bounded(dns, monkeypatch):
     monkeypatch.setattr(channel, "MAX_CACHED_NAMES", 10)
     monkeypatch.setattr(channel, "MAX_LOOKUPS", 7)

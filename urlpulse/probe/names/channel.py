@@ -95,10 +95,11 @@ class Channel:
         addresses = _interleaved([node.addr[0].decode() for node in found.nodes])
         lookup.answer = addresses or int(ares.ARES_ENODATA)
         if addresses:
-            ttl = min(record.ttl for record in (*found.nodes, *found.cnames))
-            self._cache[question] = (time.monotonic() + min(max(ttl, _SHORTEST_TTL), _LONGEST_TTL), addresses)
+            now, ttl = time.monotonic(), min(record.ttl for record in (*found.nodes, *found.cnames))
+            self._cache[question] = (now + min(max(ttl, _SHORTEST_TTL), _LONGEST_TTL), addresses)
             self._cache.move_to_end(question)
-            if len(self._cache) > MAX_CACHED_NAMES:
+            # Those that have expired go too, or a changing list would leave its old names here.
+            while len(self._cache) > MAX_CACHED_NAMES or next(iter(self._cache.values()))[0] < now:
                 self._cache.popitem(last=False)
 
 
