@@ -1,12 +1,13 @@
 """Of the checks that are about to reach a server unpaced, one goes on. The others are held back."""
 
 import asyncio
+import time
 
 import pytest
 
-from testbed.site import monitor, redirect, reply
+from testbed.site import monitor, redirect, reply, server_context
 from testbed.waiting import eventually
-from urlpulse.probe import bursts
+from urlpulse.probe import attempt, bursts
 from urlpulse.probe.bursts import HeldBack, Paced
 
 
@@ -18,7 +19,9 @@ def _only_one_is_excused(monkeypatch):
 async def outcome(probe, url, **known):
     try:
         paced = Paced(**{"is_repeatable": True, "usual_latency": 60, **known})
-        return (await probe.check(monitor(url, timeout=60), paced=paced)).reason
+        return (
+            await probe.check(monitor(url, timeout=60, insecure=url.startswith("https")), paced=paced)
+        ).reason
     except HeldBack as held:
         return held.address, held.landing_host
 
@@ -36,6 +39,26 @@ async def test_a_resolver_that_wakes_up_sends_no_burst_to_a_shared_server(serve,
     dns.release()
     assert sorted(await crowd, key=str) == [*[("127.0.0.1", None)] * 3, "ok"]
     assert (await others, len(site.requests)) == (["ok", "ok"], 2)
+
+
+@pytest.mark.parametrize("when", ["before its lookup", "in its handshake"])
+async def test_a_worker_that_wakes_up_sends_no_burst_to_a_shared_server(serve, probe, ca, monkeypatch, when):
+    def stall(*_):
+        time.sleep(0.1)
+
+    monkeypatch.setattr(attempt, "MOST_LOST", 0.05)
+    context = server_context(ca.issue_cert("127.0.0.1"))
+    site = await serve(reply(), tls=context)
+    probe.stalls.begin(0.1)  # as while other checks run
+    found = []
+    for _ in range(2):
+        claimed_at = time.monotonic()
+        if when == "in its handshake":
+            context.sni_callback = stall
+        else:
+            stall()
+        found.append(await outcome(probe, site.url, claimed_at=claimed_at, is_repeatable=False))
+    assert (found, len(site.requests)) == (["ok", ("127.0.0.1", None)], 1)
 
 
 async def test_names_that_were_not_resolved_are_paced_before_they_are_checked(serve, dns, probe):

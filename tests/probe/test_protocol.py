@@ -1,8 +1,10 @@
 """What `protocol.py` rests on in aiohttp and the event loops, and `certificate.py` in ssl."""
 
 import asyncio
+import gc
 import socket
 import ssl
+import weakref
 from contextlib import asynccontextmanager, closing
 
 import aiohttp
@@ -10,11 +12,14 @@ import pytest
 from multidict import CIMultiDict
 
 from testbed.site import monitor, reply, server_context
+from testbed.waiting import eventually
 from urlpulse.model.url import split_url
+from urlpulse.probe.failure import Failure
 from urlpulse.probe.http import protocol
 from urlpulse.probe.http.connection import Connection, open_session
 from urlpulse.probe.tls import certificate
 from urlpulse.probe.tls.contexts import Contexts
+from urlpulse.probe.tls.session import TlsSession
 from urlpulse.probe.trace import Hop
 
 
@@ -24,7 +29,7 @@ async def response_of(site):
     context = Contexts().get(monitor(site.url, insecure=True), site.host, identify=False)
     async with open_session() as session:
         with closing(Connection(hop, [context])) as connection:
-            await connection.open(socket.create_connection((site.host, site.port)), "")
+            await connection.open(socket.create_connection((site.host, site.port)), "", 60)
             await connection.request(session, CIMultiDict(), b"")
             yield connection.response
 
@@ -94,3 +99,33 @@ async def test_ssl_shows_both_chains_and_their_certificates(serve, ca, ca_file):
     assert certificate.expiry(sent[0]) == ssl.cert_time_to_seconds(session.getpeercert()["notAfter"])
     assert certificate.decoded(sent[0]) == session.getpeercert()
     writer.transport.abort()
+
+
+async def test_a_handshake_that_is_cancelled_as_it_begins_is_let_go_when_its_time_is_over(monkeypatch):
+    sessions = weakref.WeakSet()
+
+    def begin(session):
+        sessions.add(session)
+        opening.cancel()
+        raise ssl.SSLWantReadError
+
+    monkeypatch.setattr(TlsSession, "do_handshake", begin)
+    opening = asyncio.create_task(shake_hands_with_nobody())
+    await asyncio.wait([opening])
+    with pytest.raises(asyncio.CancelledError):
+        opening.result()
+    await eventually(lambda: gc.collect() is not None and not sessions)
+
+
+async def test_a_handshake_that_outlasts_its_check_is_our_own_trouble():
+    with pytest.raises(Failure) as failed:
+        await shake_hands_with_nobody()
+    assert failed.value.reason == "local"
+
+
+async def shake_hands_with_nobody():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        hop = Hop(split_url("https://127.0.0.1/"), "GET")
+        context = Contexts().get(monitor("https://127.0.0.1/", insecure=True), "127.0.0.1", identify=False)
+        with closing(Connection(hop, [context])) as connection:
+            await connection.open(socket.create_connection(silent.getsockname()), "", 0.05)

@@ -1,6 +1,7 @@
 """What checks of every kind have in common: the deadline, names, the deny list and TLS contexts."""
 
 import asyncio
+import math
 import ssl
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -12,11 +13,11 @@ from urlpulse.model.monitor import Monitor
 from urlpulse.model.times import exact_duration
 from urlpulse.model.url import is_address, split_url
 from urlpulse.probe.answer import Rules
-from urlpulse.probe.bursts import HELD_UP, BurstGuard, HeldBack, Paced
+from urlpulse.probe.bursts import HELD_UP, MOST_LOST, BurstGuard, HeldBack, Paced
 from urlpulse.probe.config import ProbeConfig
 from urlpulse.probe.connect_errors import endpoint
 from urlpulse.probe.dial import dial
-from urlpulse.probe.failure import BrokenRule, Failure
+from urlpulse.probe.failure import BrokenRule, Failure, stalled
 from urlpulse.probe.names.blame import PROMPT, slow_resolver
 from urlpulse.probe.names.resolver import Resolved, Resolver, patience
 from urlpulse.probe.policy import AddressPolicy, is_public
@@ -156,6 +157,11 @@ class Attempt:
         return max(self._deadline - time.monotonic(), 0)
 
     @property
+    def ends_within(self) -> float:
+        """Surely, with all the time that it may be given back."""
+        return self.time_left + 2 * MAX_EXTENSION
+
+    @property
     def pause(self) -> float:
         """How long to wait for the answer to a packet before sending another."""
         return min(self.time_left / 4, _LONGEST_PAUSE)
@@ -224,6 +230,17 @@ class Attempt:
         self._keep_pace(address, 0)
         return (address,)
 
+    def begin_sending(self) -> None:
+        """This process may have been held up since the lookup."""
+        if paced := self.paced:
+            if self._is_held_up(paced) and (address := self.hops[-1].address):
+                self._keep_pace(address, 0)
+            paced.claimed_at = math.inf
+
+    def _is_held_up(self, paced: Paced) -> bool:
+        now, since = time.monotonic(), paced.claimed_at
+        return now - since > MOST_LOST and self._shared.stalls.lost(self.every_hop, since, now) > MOST_LOST
+
     def _keep_pace(self, address: str, waited: float) -> None:
         if not (paced := self.paced):
             return
@@ -233,7 +250,7 @@ class Attempt:
             was_known = paced.knew_landing or address == hops[0].address
         else:
             was_known = paced.knew_address or has_sent
-        if was_known and waited < HELD_UP + paced.usual_latency:
+        if was_known and waited < HELD_UP + paced.usual_latency and not self._is_held_up(paced):
             return
         may_start_again = paced.is_repeatable or not has_sent
         if may_start_again and not hop.proxy and not self._shared.bursts.excuses(paced, address):
@@ -295,7 +312,7 @@ class Attempt:
         in_resolver = self._lost_in_resolver()
         left = self._deadline + in_loop + in_resolver - now
         if in_loop + in_resolver + self._at_other > min(self.monitor.timeout, MAX_EXTENSION):
-            ours = _stalled() if in_loop >= in_resolver else slow_resolver()
+            ours = stalled() if in_loop >= in_resolver else slow_resolver()
             self._own_trouble = self._other_is_slow if self._at_other > in_loop + in_resolver else ours
         elif left > _SHORTEST_EXTENSION:
             self._timer = loop.call_later(left, self._on_deadline, timeout)
@@ -321,10 +338,10 @@ class Attempt:
             for each in self._lookups
         ]
 
-    async def _too_slow(self, limit: float, latency: float, stalled: float) -> Failure:
-        excess = latency - limit - stalled
+    async def _too_slow(self, limit: float, latency: float, lost: float) -> Failure:
+        excess = latency - limit - lost
         if excess <= 0:
-            return _stalled()
+            return stalled()
         if excess <= self._lost_in_resolver():
             with suppress(TimeoutError):
                 async with asyncio.timeout(
@@ -374,10 +391,6 @@ def _is_outside(hop: Hop) -> bool:
     """Where a proxy found a name is not known, so that counts as outside."""
     address = (is_address(hop.url.host) and hop.url.host.rstrip(".")) if hop.proxy else hop.address
     return not address or is_public(address)
-
-
-def _stalled() -> Failure:
-    return Failure("local", "this process stalled during the check; it may be short of CPU")
 
 
 def _slow(limit: float, latency: float) -> Failure:

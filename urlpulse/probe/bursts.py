@@ -1,12 +1,17 @@
 """Stopping a check that is about to reach a server at which, or at a time for which, it was not paced.
 
-A resolver that wakes up answers all waiting checks together, and a new monitor may redirect anywhere.
+A resolver that wakes up answers all waiting checks together, a worker that wakes up sends theirs together,
+and a new monitor may redirect anywhere.
 """
 
+import math
 import time
 from dataclasses import dataclass
 
 HELD_UP = 0.5  # seconds that a lookup may take, beyond what the whole check usually does
+# Seconds that a check may lose in this process before it is sent. An address that catches up then gets the
+# checks of 6.8 s within five, at 1.3 times its steady rate, which is less than twice that rate.
+MOST_LOST = 1.5
 # One such check is no burst. Letting it go on spares its site a request, and a slow name is still checked.
 ONE_EVERY = 5.0
 
@@ -19,6 +24,7 @@ class Paced:
     usual_latency: float = 0
     knew_address: bool = True
     knew_landing: bool = True
+    claimed_at: float = math.inf  # by time.monotonic(), until its first request is sent
 
 
 class HeldBack(Exception):

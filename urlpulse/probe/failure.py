@@ -34,3 +34,7 @@ class Throttled(Failure):
     def __init__(self, detail: str, retry_after: float | None) -> None:
         super().__init__("throttled", detail)
         self.retry_after = retry_after
+
+
+def stalled() -> Failure:
+    return Failure("local", "this process stalled during the check; it may be short of CPU")

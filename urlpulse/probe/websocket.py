@@ -40,7 +40,7 @@ class Checker(BaseChecker):
         url = hop.url = wire_url(monitor.url)
         contexts = [attempt.tls_context(url.host, identify=True)] if url.scheme == "wss" else []
         with closing(Connection(hop, contexts)) as connection:
-            await connection.open(await attempt.connect(), self.config.user_agent)
+            await connection.open(await attempt.connect(), self.config.user_agent, attempt.ends_within)
             socket = await self._upgrade(attempt, connection)
             hop.reply = answer = Received(monitor)
             _expect_subprotocol(monitor, connection)

@@ -26,6 +26,7 @@ class _Check:
     task: Task
     lane: str  # whose slot it holds; empty once it holds none
     started: float
+    claimed_at: float  # when the claim was sent, by time.monotonic()
 
 
 class Checks:
@@ -40,18 +41,24 @@ class Checks:
         self._watch_due = 0.0
         self._watch_timer: asyncio.TimerHandle | None = None
 
-    def start(self, tasks: list[Task], lane: str, *, backlog: bool) -> None:
+    def start(self, tasks: list[Task], lane: str, claimed_at: float, *, backlog: bool) -> None:
         """Run them in slots that the caller has taken."""
         now = self._loop.time()
         if tasks:
             offset = time.time() - tasks[0].claimed_at
             self._probe.clock_offset = round(offset) if abs(offset) > MOST_SKEW else 0
         for task in tasks:
-            check = _Check(task, lane, now)
+            check = _Check(task, lane, now, claimed_at)
             self._running[check] = self._group.create_task(self._run(check))
         soon = WATCH_EVERY if backlog else WATCH_EVERY_AT_EASE
         if tasks and (self._watch_timer is None or self._watch_due > now + soon):
             self._watch_later(soon)
+
+    def hand_back(self, tasks: list[Task], lane: str) -> None:
+        """In place of `start`."""
+        self.slots.release(lane, len(tasks))
+        for task in tasks:
+            self._outbox.hand_back(task, "fast")
 
     async def finish(self, seconds: float) -> None:
         """Give the running checks this long, and hand back those that need longer."""
@@ -74,7 +81,11 @@ class Checks:
 
     async def _check(self, check: _Check, task: Task) -> None:
         paced = Paced(
-            task.monitor.is_repeatable, task.usual_latency, not task.is_unresolved, task.has_landing
+            task.monitor.is_repeatable,
+            task.usual_latency,
+            not task.is_unresolved,
+            task.has_landing,
+            check.claimed_at,
         )
         try:
             result = await self._probe.check(task.monitor, paced=paced)

@@ -72,7 +72,10 @@ class Intake:
             if count > len(claimed):
                 self._slots.release(self._lane, count - len(claimed))
         self._backlog = claim.popped >= count
-        self._checks.start(claimed, self._lane, backlog=self._backlog)
+        if process.stopping.is_set():  # while Redis answered. The time to stop in may be over already
+            self._checks.hand_back(claimed, self._lane)
+        else:
+            self._checks.start(claimed, self._lane, began, backlog=self._backlog)
         return True
 
     async def _let_go(self) -> None:

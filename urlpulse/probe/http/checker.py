@@ -116,7 +116,8 @@ class Checker(BaseChecker):
         hop.reaching_proxy = proxy is not None
         connection = Connection(hop, contexts)
         try:
-            await connection.open(await attempt.connect(own_origin=own_origin), self._user_agent)
+            connected = await attempt.connect(own_origin=own_origin)
+            await connection.open(connected, self._user_agent, attempt.ends_within)
         except BaseException as error:
             connection.close()
             if isinstance(error, MaybeOtherProtocol) and not (asks_for_http2 or hop.reaching_proxy):
@@ -129,6 +130,7 @@ class Checker(BaseChecker):
     ) -> Reply:
         session = self._session = self._session or open_session()
         hop = attempt.hops[-1]
+        attempt.begin_sending()
         try:
             reply = await connection.request(session, headers, body)
         except MaybeOtherProtocol:

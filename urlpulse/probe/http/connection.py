@@ -13,10 +13,9 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
-from urlpulse.model.times import DAY
 from urlpulse.model.url import UrlParts, is_address
 from urlpulse.probe.connect_errors import endpoint
-from urlpulse.probe.failure import Failure, MaybeOtherProtocol
+from urlpulse.probe.failure import Failure, MaybeOtherProtocol, stalled
 from urlpulse.probe.http.parser import ReplyParser
 from urlpulse.probe.http.protocol import ReplyProtocol
 from urlpulse.probe.http.proxy import login_header, tunnel_refusal
@@ -43,8 +42,6 @@ class _CurrentContext(ssl.SSLContext):
         return current.get().next_tls(incoming, outgoing)
 
 
-# The check has one deadline for all its steps.
-_TLS: dict[str, Any] = {"server_hostname": "peer", "ssl_handshake_timeout": DAY}
 _CONTEXT = _CurrentContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
@@ -62,25 +59,30 @@ class Connection:
     response: aiohttp.ClientResponse | None = None
     _transport: asyncio.Transport | None = None
     _tls: TlsSession | None = None
+    _outgoing: ssl.MemoryBIO | None = None
 
     def __init__(self, hop: Hop, contexts: Sequence[ssl.SSLContext]) -> None:
         """`contexts` has one for each peer that speaks TLS, the proxy's first."""
         self._hop: Hop = weakref.proxy(hop)  # errors and transports linger in cycles; a body must not
         self._contexts = list(contexts)
 
-    async def open(self, connected: socket, user_agent: str) -> None:
-        """Up to where the request can be sent."""
+    async def open(self, connected: socket, user_agent: str, seconds: float) -> None:
+        """Up to where the request can be sent. The check's own deadline must come within `seconds`.
+
+        If that cancels it as the handshake begins, uvloop keeps the TLS buffers until those have passed.
+        """
+        handshake: dict[str, Any] = {"server_hostname": "peer", "ssl_handshake_timeout": seconds}
         hop, loop = self._hop, asyncio.get_running_loop()
         tunnels = hop.proxy is not None and hop.url.scheme == "https"
         protocol = self._expect_reply("CONNECT" if tunnels else hop.method)
-        tls = {"ssl": _CONTEXT, **_TLS} if (hop.proxy or hop.url).scheme in ("https", "wss") else {}
+        tls = {"ssl": _CONTEXT, **handshake} if (hop.proxy or hop.url).scheme in ("https", "wss") else {}
         self._transport, _ = await self.run(loop.create_connection(lambda: protocol, sock=connected, **tls))
         hop.reaching_proxy = False
         if tunnels:
             await self._ask_for_tunnel(self._transport, user_agent)
             protocol = self._expect_reply(hop.method)
             protocol.connection_made(
-                await self.run(loop.start_tls(self._transport, protocol, _CONTEXT, **_TLS))
+                await self.run(loop.start_tls(self._transport, protocol, _CONTEXT, **handshake))
             )
         hop.begin("first_byte")
 
@@ -107,6 +109,8 @@ class Connection:
         token = current.set(self)
         try:
             return await step
+        except ConnectionAbortedError:  # the handshake's timer, which wins only if we were stopped
+            raise stalled() from None
         except (aiohttp.ClientConnectionError, OSError, EOFError):  # their own text may hold credentials
             raise self._explain() from None
         finally:
@@ -117,10 +121,13 @@ class Connection:
             self.response.close()
         if self._transport:
             self._transport.abort()
-        self.response = self._transport = None  # or their buffers would wait for the garbage collector
+        if self._outgoing:
+            self._outgoing.read()  # or uvloop may write it to the closed socket, and log an error
+        # Or their buffers would wait for the garbage collector.
+        self.response = self._transport = self._outgoing = None
 
     def next_tls(self, incoming: ssl.MemoryBIO, outgoing: ssl.MemoryBIO) -> TlsSession:
-        hop = self._hop
+        hop, self._outgoing = self._hop, outgoing
         if hop.proxy and hop.reaching_proxy:
             hop = Hop(hop.proxy)  # its certificate is not the site's
         self._tls = self.protocol.parser.tls = start_tls(self._contexts.pop(0), hop, incoming, outgoing)
