@@ -14,7 +14,7 @@ from urlpulse.runtime.work import Finished, Located
 from urlpulse.store.schedule.tasks import BATCH, Task
 
 # How long a result may wait for others. Good news of a monitor that is not checked often can wait longer.
-SHORT_WAIT, LONG_WAIT, RARE_INTERVAL = 0.05, 0.3, 10
+SHORT_WAIT, LONG_WAIT, RARE_INTERVAL = 0.05, 0.5, 10
 BATCHES_AT_ONCE = 8  # so that the time to Redis and back does not bound the rate
 
 Item = TypeVar("Item")

@@ -15,7 +15,8 @@ WINDOW = 0.2  # seconds over which the loop is judged
 # A check waits for the loop about fifteen times, so each millisecond of lateness adds fifteen to its latency.
 BUSY, LATE, VERY_LATE = 0.95, 0.008, 0.1
 BURST = 0.02  # seconds of the rate that may start together
-USUAL_BATCH, USUAL_BATCH_BURST = 20, 0.1  # what the clock sends at once need not be split
+USUAL_BATCH, USUAL_BATCH_BURST = 32, 0.1  # what the clock sends at once need not be split
+_SCHEDULER_TIMES = Path("/proc/thread-self/schedstat")
 
 
 class StartRate:
@@ -25,7 +26,7 @@ class StartRate:
         self._loop = asyncio.get_running_loop()
         self._next_at = 0.0  # when the checks granted so far are paid for
         self._queue = asyncio.Lock()
-        self._begin_window()
+        self._begin_window(_busy_seconds())
 
     async def grant(self, wanted: int) -> int:
         """How many may start, after a wait if none may now."""
@@ -49,15 +50,15 @@ class StartRate:
         """Gives whether the rate has lately held checks back."""
         held_back, elapsed = self._held_back, time.monotonic() - self._began
         if elapsed >= WINDOW:
-            busy = (_busy_seconds() - self._busy_before) / elapsed
+            busy = ((busy_seconds := _busy_seconds()) - self._busy_before) / elapsed
             if busy > BUSY and lateness > LATE:
                 time_slices.slow_down()
             self.rate = next_rate(self.rate, self._started / elapsed, busy, lateness, held_back)
-            self._begin_window()
+            self._begin_window(busy_seconds)
         return held_back
 
-    def _begin_window(self) -> None:
-        self._began, self._busy_before = time.monotonic(), _busy_seconds()
+    def _begin_window(self, busy_seconds: float) -> None:
+        self._began, self._busy_before = time.monotonic(), busy_seconds
         self._started, self._held_back = 0, False
 
 
@@ -75,7 +76,7 @@ def next_rate(rate: float, started: float, busy: float, lateness: float, held_ba
 def _busy_seconds() -> float:
     """For how long this thread has run or, where Linux tells, waited for a core."""
     try:
-        waited = int(Path("/proc/thread-self/schedstat").read_bytes().split()[1]) / 1e9
+        waited = int(_SCHEDULER_TIMES.read_bytes().split()[1]) / 1e9
     except OSError:
         waited = 0
     return time.thread_time() + waited

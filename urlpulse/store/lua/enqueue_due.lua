@@ -6,7 +6,7 @@
 
 -- Waking a process costs more than a check does. So a monitor that is not checked often may start late by a
 -- small share of its interval, and travel with a few others.
-local RARE_INTERVAL, MAY_WAIT, LOOK_AHEAD = 30000, 1 / 400, 16
+local RARE_INTERVAL, MAY_WAIT, LOOK_AHEAD = 30000, 1 / 100, 20
 local ASK_AGAIN_MS = 1000  -- should the clock die before the rules have decided
 local heads, late_pushes, to_enrol = {}, {}, {}
 
