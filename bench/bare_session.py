@@ -12,6 +12,8 @@ from pathlib import Path
 import aiohttp
 import uvloop
 
+TICK = 0.1  # checks that start together are cheaper than one at a time
+
 
 async def check(session, url):
     with suppress(aiohttp.ClientError, TimeoutError):
@@ -20,7 +22,7 @@ async def check(session, url):
 
 
 async def main(urls, interval, timeout):
-    connector = aiohttp.TCPConnector(limit=0, force_close=True, use_dns_cache=False)
+    connector = aiohttp.TCPConnector(limit=0, force_close=True)
     session = aiohttp.ClientSession(
         connector=connector, cookie_jar=aiohttp.DummyCookieJar(), timeout=aiohttp.ClientTimeout(timeout)
     )
@@ -28,7 +30,8 @@ async def main(urls, interval, timeout):
     began = loop.time()
     async with session, asyncio.TaskGroup() as group:
         for number, url in enumerate(itertools.cycle(urls)):
-            await asyncio.sleep(began + number * interval / len(urls) - loop.time())
+            while began + number * interval / len(urls) > loop.time():
+                await asyncio.sleep(TICK)
             group.create_task(check(session, url))
 
 

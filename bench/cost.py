@@ -13,8 +13,8 @@ from contextlib import ExitStack
 from functools import partial
 from typing import NamedTuple
 
-from bench.rig import Rig, watch
-from bench.sides import BareSession, Pair, URLPulse
+from bench.rig import Rig, percentile, watch
+from bench.sides import BareSession, Finding, Pair, URLPulse
 from bench.stand_in_web import StandInWeb, enter_network_namespace, plan_sites
 from bench.traffic import check_starts
 from bench.trial import interpreter, positive, sleep_until
@@ -36,7 +36,7 @@ class RealisticSites:
     def __init__(self, rig, count):
         self._web = web = rig.enter_context(StandInWeb(rig.folder / "web", plan_sites(count)))
         self.environment, self.prefix = {"SSL_CERT_FILE": str(web.ca_file)}, web.resolver_prefix
-        self.expected = {site.url: web.expected_state(site) for site in web.sites}
+        self.expected = {site.url: Finding(web.expected_state(site), site.delay) for site in web.sites}
 
     def starts(self):
         """Of the sites that a check can reach."""
@@ -53,7 +53,7 @@ class PlainSites:
         rig.start_nginx()
         self._rig, self.environment = rig, rig.environment
         self._urls = {f"/{number}": rig.url(f"/{number}", scheme) for number in range(count)}
-        self.expected = dict.fromkeys(self._urls.values(), "up")
+        self.expected = dict.fromkeys(self._urls.values(), Finding("up", 0))
 
     def starts(self):
         served = self._rig.served(0, time.time())
@@ -80,13 +80,22 @@ def report(name, side, expected, usage, starts, interval):
     print(f"  CPU per check: {total_and_parts(cpu, 'us')}; {1e6 / cpu_per_check:,.0f} a second for each core")
     print(f"  memory: {total_and_parts(memory, 'MiB')}")
     print(f"  slots missed: {missed:,}")
-    wrong = []
-    if (states := side.states()) is not None:
-        found = {url: states.get(url, "absent") for url in expected}
-        wrong = [f"{url} is {state}" for url, state in found.items() if state != expected[url]]
-        tally = ", ".join(f"{count:,} {state}" for state, count in Counter(found.values()).most_common())
-        print(f"  states: {tally}; wrong: {len(wrong):,}", *wrong[:5], sep="\n    ")
-    return Outcome(not wrong and not missed, cpu_per_check, sum(memory.values()))
+    findings = side.findings()
+    is_right = findings is None or report_findings(findings, expected)
+    return Outcome(is_right and not missed, cpu_per_check, sum(memory.values()))
+
+
+def report_findings(findings, expected):
+    """Whether each state is right."""
+    found = {url: findings.get(url, Finding("absent", 0)) for url in expected}
+    wrong = [f"{url} is {each.state}" for url, each in found.items() if each.state != expected[url].state]
+    states = Counter(each.state for each in found.values())
+    tally = ", ".join(f"{count:,} {state}" for state, count in states.most_common())
+    print(f"  states: {tally}; wrong: {len(wrong):,}", *wrong[:5], sep="\n    ")
+    if added := [each.latency - expected[url].latency for url, each in found.items() if each.state == "up"]:
+        median, most = (percentile(added, share) * 1000 for share in (0.5, 0.99))
+        print(f"  latency beyond the site's own delay: {median:.0f} ms (median), {most:.0f} ms (99%)")
+    return not wrong
 
 
 def missed_slots(starts, interval, since, until):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import urllib.request
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -12,6 +13,11 @@ from bench.rig import program
 from bench.trial import VERSIONS
 from testbed.program import Program
 from testbed.redis_server import reserve_port
+
+
+class Finding(NamedTuple):
+    state: str
+    latency: float
 
 
 class URLPulse:
@@ -30,8 +36,11 @@ class URLPulse:
         timing = ("--interval", plan.interval, "--timeout", plan.timeout)
         urlpulse.run("import", "-", *timing, input="\n".join(urls))
 
-    def states(self):
-        return {monitor["url"]: monitor["state"] for monitor in self._program.json("list")}
+    def findings(self):
+        return {
+            monitor["url"]: Finding(monitor["state"], (monitor["last"] or {}).get("latency_ms", 0) / 1000)
+            for monitor in self._program.json("list")
+        }
 
 
 class Pair:
@@ -67,11 +76,15 @@ class Pair:
             ),
         }
 
-    def states(self):
+    def findings(self):
+        latencies, successes = self._query("probe_duration_seconds"), self._query("probe_success")
+        return {url: Finding("up" if is_up else "down", latencies[url]) for url, is_up in successes.items()}
+
+    def _query(self, metric):
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(f"http://{self._address}/api/v1/query?query=probe_success") as reply:
+        with direct.open(f"http://{self._address}/api/v1/query?query={metric}") as reply:
             series = json.load(reply)["data"]["result"]
-        return {each["metric"]["instance"]: "up" if each["value"][1] == "1" else "down" for each in series}
+        return {each["metric"]["instance"]: float(each["value"][1]) for each in series}
 
 
 class BareSession:
@@ -81,5 +94,5 @@ class BareSession:
         timing = str(plan.interval), str(plan.timeout)
         self.parts = {"session": rig.start("bare", *plan.prefix, sys.executable, script, "urls.txt", *timing)}
 
-    def states(self):
+    def findings(self):
         """It keeps none."""
