@@ -83,7 +83,7 @@ def main():
     print_versions()
     with Rig() as rig:
         rig.start_redis()
-        rig.in_store(lambda store: add_monitors(store, options.monitors))
+        rig.in_store(lambda store: add_monitors(store, range(options.monitors)))
         rig.in_store(make_up_a_past)
         path = rig.folder / "backup"
         measure(rig, rig.redis, "backup", path)

@@ -8,11 +8,11 @@ import asyncio
 import random
 import time
 
+from bench.no_calls import address_of, made_up_result, url_of
 from bench.rig import Rig, cpu, print_versions
 from urlpulse.model.address import Address
 from urlpulse.model.definition import Definition
 from urlpulse.model.ids import monitor_id
-from urlpulse.model.result import Result, Validity
 from urlpulse.model.times import DAY, HOUR
 from urlpulse.rules import percentiles
 from urlpulse.rules.effects import CountHours
@@ -38,13 +38,15 @@ def model_history(now):
     return with_counts(add_hours(None, [hours]), counts)
 
 
-async def add_monitors(store, count):
-    for start in range(0, count, 1000):
-        wanted = [
-            {"url": f"https://www.site-{n:07}.invalid/health"} for n in range(start, min(start + 1000, count))
-        ]
+async def add_monitors(store, numbers, **options):
+    """Gives their ids."""
+    ids = []
+    for start in range(0, len(numbers), 10_000):
+        wanted = [{"url": url_of(number), **options} for number in numbers[start : start + 10_000]]
         changes = {monitor_id(o): lambda _, o=o: Definition().named_by("sites.csv", o) for o in wanted}
         await monitors.change(store, changes, source="sites.csv")
+        ids += changes
+    return ids
 
 
 async def fill_history(store):
@@ -104,23 +106,16 @@ async def check(store, wanted):
 
 
 def made_up_address(task):
-    """Each has its own."""
-    number = int(task.monitor.url.removeprefix("https://www.site-")[:7])
-    return Address(f"10.{100 + number // 22_500}.{100 + number // 150 % 150}.{100 + number % 150}", 0)
+    return Address(address_of(task.monitor.url))
 
 
 def made_up_report(task):
-    url, address = task.monitor.url, task.address.name
-    result = Result(url, task.claimed_at, "ok", "", 200, 123.4, url, address, task.claimed_at + 5e6)
-    result.cert_due = Validity(task.claimed_at - 2e6, result.cert_expires_at)
-    result.timings_ms = {"dns": 1.2, "connect": 20.3, "tls": 41.4, "first_byte": 55.3, "body": 5.2}
-    result.http_version, result.tls_version = 1.1, "TLSv1.3"
-    return recording.Report.of_check(task, result)
+    return recording.Report.of_check(task, made_up_result(task.monitor.url, task.claimed_at))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--monitors", type=int, default=1_000_000)
+    parser.add_argument("--monitors", type=int, default=30_000)
     args = parser.parse_args()
     print_versions()
     with Rig() as rig:
@@ -128,7 +123,7 @@ def main():
         server, empty = rig.redis.info("server"), int(rig.redis.info("memory")["used_memory"])
         print(f"{server.get('server_name', 'redis')} {server.get('valkey_version', server['redis_version'])}")
         rig.redis.cli("CONFIG", "SET", "appendonly", "no")
-        rig.in_store(lambda store: add_monitors(store, args.monitors))
+        rig.in_store(lambda store: add_monitors(store, range(args.monitors)))
         rig.in_store(lambda store: check(store, args.monitors))
         rig.in_store(fill_history)
 
@@ -137,11 +132,9 @@ def main():
             while rig.redis.info("persistence")["aof_rewrite_in_progress"] != "0":
                 time.sleep(0.5)
             # With all overdue, the rate is Redis's limit and not the schedule's.
-            time.sleep(
-                max(60 - time.time() + rig.status().last_result_at, 0) if args.monitors < 500_000 else 20
-            )
+            time.sleep(max(60 - time.time() + rig.status().last_result_at, 0))
             rig.redis.cli("CONFIG", "RESETSTAT")
-            before, own, count = cpu(redis), time.process_time(), min(args.monitors, 500_000)
+            before, own, count = cpu(redis), time.process_time(), args.monitors
             seconds = rig.in_store(lambda store, count=count: check(store, count))
             print(
                 f"append-only file {appending}: {count / seconds:,.0f} checks/s without the network call,"
