@@ -24,6 +24,7 @@ from urlpulse.model.times import parse_duration
 from urlpulse.model.url import complete_web_url, split_web_url
 
 ROLES = ("clock", "worker", "notifier", "web")
+MOST_SHARDS = 256
 USER_AGENT = f"Mozilla/5.0 (compatible; URLPulse/{__version__})"
 
 
@@ -226,7 +227,7 @@ class Settings(BaseSettings):
     )
     namespace: Namespace = _redis("NAME", "prefix of every key", "urlpulse")
     shards: int = _redis(
-        "N", "parts to split the store into; read only when it is created", "1", ge=1, le=256
+        "N", "parts to split the store into; read only when it is created", "1", ge=1, le=MOST_SHARDS
     )
 
     check_log: Size = _history("SIZE", "Redis memory for past checks; 0 keeps none", "256MiB")

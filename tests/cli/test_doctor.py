@@ -3,6 +3,7 @@ import ssl
 
 import pytest
 import trustme
+from redis.crc import key_slot
 
 from testbed.dns_server import REFUSED, SILENT
 from testbed.program import Program
@@ -146,3 +147,13 @@ async def test_this_machine_is_examined_even_without_redis(dns, ca_store, monkey
 async def test_a_resolver_that_refuses_is_a_warning(server, dns):
     dns.otherwise = REFUSED
     assert faults(await examine(server.url, dns)) == {"dns": "warning"}
+
+
+@pytest.mark.parametrize(
+    ("masters", "shards", "better"),
+    [(3, 1, 16), (3, 3, 16), (3, 6, 16), (3, 16, None), (2, 2, 4), (4, 4, None)],
+)
+def test_shards_that_fall_unevenly_on_the_masters_are_a_warning(masters, shards, better):
+    owners = [str(key_slot(b"%d" % shard) * masters // 16384) for shard in range(256)]
+    findings = list(doctor._examine_shards(shards, owners))
+    assert [f"--shards {better}`" in each.remedy for each in findings] == [True] * bool(better)

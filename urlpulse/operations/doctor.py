@@ -5,6 +5,7 @@ import secrets
 import socket
 import ssl
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, closing, suppress
 from pathlib import Path
@@ -22,7 +23,8 @@ from urlpulse.operations.redis_servers import Server, describe_masters
 from urlpulse.probe import icmp
 from urlpulse.probe.config import ProbeConfig
 from urlpulse.runtime.limits import files_needed, raise_file_limit, slots
-from urlpulse.settings import Settings
+from urlpulse.settings import MOST_SHARDS, Settings
+from urlpulse.store.keys import Keys
 from urlpulse.store.layout import FORMAT
 from urlpulse.store.redis.connection import connect
 from urlpulse.store.redis.embedded_program import OLDEST_VERSION
@@ -31,6 +33,7 @@ from urlpulse.store.store import Store
 OK, UNKNOWN, WARNING, PROBLEM = "ok", "unknown", "warning", "problem"
 
 TIGHT_MEMORY, FULL_MEMORY = 0.8, 0.98
+MOST_SHARE = 1.15  # times an equal share of the shards, for one master
 
 
 class Finding(NamedTuple):
@@ -81,13 +84,9 @@ async def _examine_redis(settings: Settings) -> AsyncIterator[Finding]:
         status = overview.fleet
         held = f"{counted(status.monitors, 'monitor')} in {counted(status.shards, 'shard')}"
         yield Finding(OK, "store", f"format {FORMAT}, namespace {settings.namespace}, {held}")
-        if status.shards < len(servers):
-            yield Finding(
-                WARNING,
-                "shards",
-                f"{counted(status.shards, 'shard')} cannot use {len(servers)} masters",
-                "Move to more with `backup`, and `restore --shards` into a new --namespace.",
-            )
+        keys = [Keys(settings.namespace, shard).meta for shard in range(MOST_SHARDS if servers[1:] else 0)]
+        for finding in _examine_shards(status.shards, [await connection.master_of(key) for key in keys]):
+            yield finding
         for finding in _examine_fleet(status):
             yield finding
         if overview.unheard:
@@ -95,6 +94,24 @@ async def _examine_redis(settings: Settings) -> AsyncIterator[Finding]:
         for source in overview.sources:
             if source.trouble:
                 yield Finding(WARNING, "source", f"{source.name}: {source.trouble}")
+
+
+def _examine_shards(shards: int, masters: list[str]) -> Iterator[Finding]:
+    """`masters` has that of each shard there could be. Redis places a shard by a hash, and so unevenly."""
+
+    def most_on_one(count: int) -> int:
+        return max(Counter(masters[:count]).values())
+
+    def is_even(count: int) -> bool:
+        return most_on_one(count) * len(set(masters)) <= MOST_SHARE * count
+
+    if masters and not is_even(shards):
+        better = next(filter(is_even, range(1, len(masters) + 1)), None)
+        remedy = "Give each master as many of the slots of {0}, {1} and so on"
+        if better:
+            remedy += f"; or move with `backup`, and `restore --shards {better}` into a new --namespace"
+        detail = f"one of {len(set(masters))} masters has {most_on_one(shards)} of {counted(shards, 'shard')}"
+        yield Finding(WARNING, "shards", detail, remedy + ".")
 
 
 def _examine_server(server: Server) -> Iterator[Finding]:
