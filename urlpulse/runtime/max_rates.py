@@ -16,10 +16,8 @@ class FleetMaxRates:
         self.rules = MaxRates(self._texts)
 
     async def read(self) -> float:
-        texts = {
-            *self._own,
-            *(rule for each in await processes.running(self._store) for rule in each.max_rate),
-        }
+        running = await processes.running(self._store)
+        texts = {*self._own, *(rule for each in running for rule in each.max_rate)}
         if texts != self._texts:
             self._texts, self.rules = texts, MaxRates(sorted(texts)[: 10 * MAX_RULES])
-        return READ_EVERY
+        return READ_EVERY * processes.slowdown(running)

@@ -74,11 +74,11 @@ class MissingParts:
         self._absent_since: dict[str, float] = {}
         self._seen: set[str] = set()
         self._told: set[str] = set()
-        self._looked_at = -math.inf
+        self._looked_at, self._slowdown = -math.inf, 1.0
 
     async def step(self) -> float:
         present, now = await self._look(), time.monotonic()
-        if now - self._looked_at > RESTART_DELAY / 2 or self._process.redis_trouble:
+        if now - self._looked_at > RESTART_DELAY / 2 * self._slowdown or self._process.redis_trouble:
             self._absent_since.clear()  # Redis was away, or this process was stopped
         self._looked_at = now
         self._seen |= present
@@ -92,11 +92,13 @@ class MissingParts:
             elif name not in self._told and now - self._absent_since[name] >= delay:
                 self._told.add(name)
                 log.log(part.level, "%s%s", part.missing, _how(self._settings, part.arguments))
-        return LOOK_EVERY
+        return LOOK_EVERY * self._slowdown
 
     async def _look(self) -> set[str]:
         settings, living = self._settings, await self._store.reachable()
-        present = {*settings.role, *await processes.running_roles(living)}
+        running = await processes.running(living)
+        present = {*settings.role, *(role for each in running for role in each.roles)}
+        self._slowdown = processes.slowdown(running)
         follows_a_list = "clock" in settings.role and (settings.source or settings.ring)
         if follows_a_list or living.away or not await index.is_empty(living):
             present.add("monitors")

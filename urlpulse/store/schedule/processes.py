@@ -18,6 +18,7 @@ from urlpulse.store.search import index
 from urlpulse.store.store import Store, text_pairs
 
 ALIVE = 6.0  # without a heartbeat for this long, a process counts as dead
+MANY = 50
 
 
 async def beat(store: Store, process: ProcessStatus) -> None:
@@ -48,8 +49,9 @@ async def running(store: Store) -> list[ProcessStatus]:
     return _alive(entries, round(await store.now() * 1000))
 
 
-async def running_roles(store: Store) -> set[str]:
-    return {role for process in await running(store) for role in process.roles}
+def slowdown(running: list[ProcessStatus]) -> float:
+    """How much less often to read them. Every process does, so the cost would grow with their square."""
+    return max(len(running) / MANY, 1)
 
 
 async def take_overturned(store: Store, worker: ProcessStatus) -> dict[str, str]:
