@@ -45,8 +45,9 @@ def edit(update: Update, before: Monitor | None, *, at_once: bool = True, check_
     if before or was_active:
         update.effects.append(CancelTask(state.id))
     _take_options(update, state, timing, is_new_url)
-    # A location with no worker cannot make the new check, so its verdict on the old one must not stand.
-    _place(update, timing, is_new_url, keep_silent=not is_new_check or monitor.paused or not was_active)
+    if update.placement or monitor.is_placed:
+        # A location with no worker cannot make the new check, so its verdict on the old one must not stand.
+        _place(update, timing, is_new_url, keep_silent=not is_new_check or monitor.paused or not was_active)
     if monitor.is_push:
         is_new_schedule = before is not None and before.schedule != monitor.schedule
         return pushes.start_waiting(

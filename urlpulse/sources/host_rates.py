@@ -18,7 +18,7 @@ MOST_NAMED = 5
 
 _USUAL_INTERVAL = Monitor("", "").interval
 # Most hosts are written in their normal form, and splitting a million URLs takes seconds.
-_PLAIN_HOST = re.compile(r"https?://([a-z0-9.-]+)(?:/|$)")
+_PLAIN_HOST = re.compile(r"https?://([a-z0-9.-]+)(?::[0-9]+)?(?:/|$)")
 
 
 class HostRates:

@@ -37,6 +37,7 @@ from urlpulse.store.store import Store
 
 ALWAYS_REMOVABLE = 10
 _BATCH = 1000
+_NEW = Definition()
 
 log = logging.getLogger(__name__)
 
@@ -294,7 +295,7 @@ def _row(source: str, entry: Entry) -> RowChange:
     options = entry.options or {}
 
     def change(old: Definition | None) -> Definition:
-        new = (old or Definition()).named_by(source, options)
+        new = (old or _NEW).named_by(source, options)
         return new.caught_up(old, url_too=not entry.by_url) if old and old.edits else new
 
     return RowChange(entry.where, change, is_taken=lambda old: old.is_another_site(source, options))

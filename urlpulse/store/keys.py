@@ -127,7 +127,8 @@ class Keys:
     def __getattr__(self, name: str) -> str:
         if name not in KINDS or KINDS[name].prefix:
             raise AttributeError(name)
-        return self.prefix + name
+        key = self.__dict__[name] = self.prefix + name  # so that it is found at once from now on
+        return key
 
     def queue(self, lane: str, worker: str | None = None) -> str:
         return self._suffixed("queue", f"{lane}:{worker}" if worker else lane)

@@ -61,9 +61,11 @@ async def change(
     at_once = len(changes) <= MOST_AT_ONCE if at_once is None else at_once
     removal = removal or new_removal()
     outcomes: dict[str, Outcome] = {}
+    calendars: dict[int, Calendar] = {}
     for shard, some in store.batches(changes, commit.BATCH):
-        calendar = await maintenance.read_calendar(store, shard)
-        how = _How(at_once, source, check_now, removal, purge, calendar, set())
+        if shard not in calendars:
+            calendars[shard] = await maintenance.read_calendar(store, shard)
+        how = _How(at_once, source, check_now, removal, purge, calendars[shard], set())
         while some:
             jobs = [commit.Job(each, partial(_apply, how, changes[each])) for each in some]
             done = [*filter(None, await commit.apply(store, shard, jobs, durable=True))]
@@ -122,8 +124,8 @@ def _decide(
 def _apply(how: _How, apply: Change, write: Write) -> Outcome:
     own, update, keys, before = write.stored.id, write.update, write.keys, write.definition
     outcome = _decide(own, write.record, before, apply, how.source)
-    if outcome.after:
-        outcome = outcome._replace(after=_continued(write, outcome.after, how.source))
+    if outcome.after and (continued := _continued(write, outcome.after, how.source)) is not outcome.after:
+        outcome = outcome._replace(after=continued)
     after, is_orphan = outcome.after, write.record is None and outcome.after is None
     is_asked = before != after or outcome.corrupt or how.source or (how.check_now and (after or is_orphan))
     if not is_asked or (outcome.corrupt and own not in how.swept):
@@ -169,7 +171,7 @@ def _continued(write: Write, new: Definition, source: str | None) -> Definition:
     if before := write.definition:
         return replace(new, restored=new.origins == before.origins) if before.restored else new
     token = write.update.wait and write.update.wait.token
-    trashed = decode_removed(write.stored.id, write.stored.removed, 0)
+    trashed = decode_removed(write.stored.id, write.stored.removed, 0) if write.stored.removed else None
     if trashed and (old := trashed.definition):
         if source:
             new = named_again(write.stored.id, old, source, new)
@@ -178,7 +180,8 @@ def _continued(write: Write, new: Definition, source: str | None) -> Definition:
 
 
 def _memberships(write: Write, outcome: Outcome, source: str | None) -> Iterator[Command]:
-    old, new = (each.origins if each else {} for each in (outcome.before, outcome.after))
+    old = outcome.before.origins if outcome.before else {}
+    new = outcome.after.origins if outcome.after else {}
     for name in {*old, *new, source or BY_HAND} - {BY_HAND}:
         if name not in new:
             yield "HDEL", write.keys.source(name), outcome.id

@@ -29,18 +29,32 @@ class CorruptRecord(URLPulseError):
 
 def encode_record(monitor: Monitor, definition: Definition) -> bytes:
     label = whole_label(monitor)[: layout.MAX_LABEL]
-    named = url_ids(definition.options)
-    if "url" in definition.edits:  # its sources still know it by their URLs
-        named = named.union(*map(url_ids, definition.origins.values()))
-    tags = ",".join([*monitor.tags, *map(url_tag, sorted(named - {monitor.id}))])
+    tags = [*monitor.tags]
+    if definition.edits or not _has_id_of_only_url(monitor):
+        named = url_ids(definition.options)
+        if "url" in definition.edits:  # its sources still know it by their URLs
+            named = named.union(*map(url_ids, definition.origins.values()))
+        tags += map(url_tag, sorted(named - {monitor.id}))
     if monitor.depends_on:
-        tags = ",".join(filter(None, [tags, *map(parent_tag, monitor.depends_on)]))
+        tags += map(parent_tag, monitor.depends_on)
     if definition.token:
-        tags = ",".join(filter(None, [tags, token_tag(definition.token)]))
+        tags.append(token_tag(definition.token))
     if not monitor.paused and (domain := domain_of(monitor)):
-        tags = ",".join(filter(None, [tags, DOMAIN_TAG + domain]))
-    stored = _canonical(definition_parts(definition)).decode()
-    return layout.RECORD.encode(layout.Record(label=label, tags=tags, definition=stored))
+        tags.append(DOMAIN_TAG + domain)
+    return _record(label, tags, definition_parts(definition))
+
+
+def _has_id_of_only_url(monitor: Monitor) -> bool:
+    """Most URLs are written in their normal form, or lack only the slash, and then need not be split."""
+    url = monitor.url
+    if monitor.url_template or "=" in url:
+        return False
+    return derive_id(url if url.count("/") > 2 else url + "/") == monitor.id
+
+
+def _record(label: str, tags: list[str], definition: list[Any]) -> bytes:
+    """A `layout.Record`."""
+    return f"{label}\n{','.join(tags)}\n".encode() + _canonical(definition)
 
 
 def definition_parts(definition: Definition) -> list[Any]:
@@ -55,7 +69,7 @@ def encode_shown(monitor: Monitor) -> bytes:
     shown: Options = {name: value for name, value in options.items() if value} | {"tags": monitor.tags}
     if monitor.cert_warning_given:
         shown["cert_warning"] = monitor.cert_warning
-    return layout.RECORD.encode(layout.Record("", "", _canonical([{BY_HAND: shown}, {}]).decode()))
+    return _record("", [], [{BY_HAND: shown}, {}])
 
 
 def index_entries(monitor_id: str, record: bytes | None, state: str, cert_expires: int) -> set[bytes]:
@@ -64,13 +78,13 @@ def index_entries(monitor_id: str, record: bytes | None, state: str, cert_expire
         return set()
     label, tags, _ = layout.RECORD.decode(record) or layout.Record("", "", "")
     rest = f"\0{layout.STATE_CODES[state].decode()}{label}\1{monitor_id}"
-    entries = [
-        f"{DOMAIN_TAG}\0{tag[1:]}\1{monitor_id}" if tag.startswith(DOMAIN_TAG) else tag + rest
-        for tag in ("", *tags.split(","))
-    ]
+    entries = {rest.encode()}
+    for tag in tags.split(",") if tags else ():
+        entry = f"{DOMAIN_TAG}\0{tag[1:]}\1{monitor_id}" if tag.startswith(DOMAIN_TAG) else tag + rest
+        entries.add(entry.encode())
     if cert_expires:
-        entries.append(certificate_entry(monitor_id, cert_expires))
-    return {entry.encode() for entry in entries}
+        entries.add(certificate_entry(monitor_id, cert_expires).encode())
+    return entries
 
 
 def certificate_entry(monitor_id: str, expires: int) -> str:

@@ -30,7 +30,7 @@ from urlpulse.store.keys import Keys
 from urlpulse.store.redis.commands import Command
 from urlpulse.store.updates.stored import Stored, decode_past, decode_update, encode_timeline
 
-_NO_STATE = encode_state(State(""))
+_NO_STATE, _NO_PAST = encode_state(State("")), Past()
 
 
 class HistoryNeeded(Exception):
@@ -107,7 +107,7 @@ class Write:
             commands += self._certificate()
         if update.wait or update.placement or stored.wait or stored.placement:
             commands += self._waits_and_places(revision)
-        if update.known_past is not None:
+        if update.known_past is not None and (stored.past or update.known_past != _NO_PAST):
             commands += self._past(update.known_past)
         for state_id, data in self.histories.items():
             commands.append(("HSET", self.keys.history, state_id, data))
@@ -172,19 +172,19 @@ class Write:
                 if self.record
                 else ("HDEL", keys.monitors, stored.id)
             )
-        # Without its state, a monitor's place in the index is not known.
-        places = list(layout.STATE_CODES) if self.has_lost_state else [self.listed_as]
-        old = {
-            entry
-            for place in places
-            for entry in index_entries(stored.id, stored.record, place, self._cert_expires)
-        }
-        new = index_entries(stored.id, self.record, state.listed_as, state.cert_expires)
-        if old:
+        entries = index_entries(stored.id, self.record, state.listed_as, state.cert_expires)
+        new = [part for entry in entries for part in ("0", entry)]
+        if stored.record:
+            # Without its state, a monitor's place in the index is not known.
+            places = layout.STATE_CODES if self.has_lost_state else [self.listed_as]
+            old = set[bytes]().union(
+                *[index_entries(stored.id, stored.record, place, self._cert_expires) for place in places]
+            )
             yield "ZREM", keys.index, *old
+            entries |= old
         if new:
-            yield "ZADD", keys.index, *(part for entry in new for part in ("0", entry))
-        for domain in domains_in(old | new) if self.record != stored.record else ():
+            yield "ZADD", keys.index, *new
+        for domain in domains_in(entries) if self.record != stored.record else ():
             yield "ZADD", keys.domain_changes, "0", domain
 
     def _certificate(self) -> Iterator[Command]:
