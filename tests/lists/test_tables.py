@@ -56,7 +56,7 @@ def test_a_table_reads_the_same_however_it_was_saved(how):
 
 def test_every_option_is_a_column_by_its_name_and_by_its_flag():
     for name, option in OPTIONS.items():
-        is_everyday = name in ("auth", "grace", "locations", "quorum", "steps", "cron", "timezone")
+        is_everyday = name in ("auth", "grace", "locations", "quorum", "steps", "cron", "timezone", "target")
         spellings = [name] if is_everyday else [name, name.upper(), option.flag]
         assert {option_named(each) for each in spellings} == {(name, "")}
 
@@ -280,7 +280,7 @@ def test_urls_are_found_below_many_blank_cells():
 
 
 def test_an_inventorys_everyday_columns_set_no_option():
-    found = read("URL,From,Locations,Auth,Grace,Quorum\nhttps://a.example,Ann,Paris,SSO,yes,3\n")
+    found = read("URL,From,Locations,Auth,Grace,Quorum,Target\nhttps://a.example,Ann,Paris,SSO,yes,3,prod\n")
     assert (found.options, found.skipped) == ([{"url": "https://a.example"}], [])
     assert "line 1: 'Locations' was not read; if it means the option, write 'locations'" in found.warnings
     found = read("url,from,locations,Grace (min)\nhttps://a.example,ann,paris,\npush://job,,,5\n")

@@ -38,7 +38,7 @@ _SYNONYMS = {
     "expected_status": "expect_status",
 }
 # In an inventory these mostly mean something else, so only their exact spelling sets the option.
-_EVERYDAY_WORDS = ("auth", "grace", "locations", "quorum", "steps", "cron", "timezone")
+_EVERYDAY_WORDS = ("auth", "grace", "locations", "quorum", "steps", "cron", "timezone", "target")
 CUT = f"its description was cut to {MAX_DESCRIPTION:,} characters"
 _LONG_SAMPLE = 100
 _WRAPPED = re.compile(r"""<(.+)>|"(.+)"|'(.+)'|“(.+)”|`(.+)`|\[[^\]]*\]\((.+)\)""")
