@@ -16,7 +16,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: clock
-          image: registry.example.com/urlpulse:1.1
+          image: registry.example.com/urlpulse:2.0
           args: [--role, "clock,notifier"]
           env: [{name: URLPULSE_LISTEN, value: "0.0.0.0:8080"}]
           envFrom: [{secretRef: {name: urlpulse}}]
@@ -46,7 +46,7 @@ spec:
         sysctls: [{name: net.ipv4.ping_group_range, value: "10001 10001"}]  # lets the image's user ping
       containers:
         - name: worker
-          image: registry.example.com/urlpulse:1.1
+          image: registry.example.com/urlpulse:2.0
           args: [--role, worker]
           env: [{name: URLPULSE_LISTEN, value: "0.0.0.0:8080"}]
           envFrom: [{secretRef: {name: urlpulse}}]
@@ -74,7 +74,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: web
-          image: registry.example.com/urlpulse:1.1
+          image: registry.example.com/urlpulse:2.0
           args: [--role, web]
           env: [{name: URLPULSE_LISTEN, value: "0.0.0.0:8080"}]
           envFrom: [{secretRef: {name: urlpulse}}]

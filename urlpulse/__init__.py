@@ -1,3 +1,3 @@
 """URLPulse checks a large, changing list of URLs, each at its own interval."""
 
-__version__ = "1.1.0"
+__version__ = "2.0.0"
