@@ -37,6 +37,7 @@ ROUTES_OUTSIDE_THE_API = """
     /status
     /api/push/token /certificates /channels /incidents/down-1 /join/v1/hello /locations /monitors/up/checks
     /pages /reports /reports/download /status/feed.atom /status/shop /status/shop/feed.atom
+    /api/push/token/start /api/push/token/fail /api/push/token/1 /invite /sso-callback
 """.split()  # noqa: SIM905
 
 
@@ -55,6 +56,8 @@ class Survey:
             await self._ask_api()
             await self._ask_on_call()
             await self._ask_what_is_stored_by_name()
+            await self._ask_access()
+            await self._ask_trash_and_backup()
             await self._ask_routes_and_metrics()
             await self._ask_webhook()
             await self._ask_removals()
@@ -203,6 +206,7 @@ class Survey:
         for monitor in ("up", "down", "mended"):
             await command("show", monitor)
         await command("report", "--by", "tag")
+        await command("report", "--compare")
         await command("export")
         _, findings = await self._main(
             "doctor", "--json", *self.settings
@@ -303,11 +307,43 @@ class Survey:
 
         page = {"title": "Shop", "text": "Ours", "groups": [{"heading": "All", "tag": "public"}]}
         await api("PUT /status-pages/{name}", name="shop", json=page)
-        await api("POST /status-pages/{name}/announcements", name="shop", json={"title": "Hello"})
+        posted = await api("POST /status-pages/{name}/announcements", name="shop", json={"title": "Hello"})
+        route, update = (
+            "POST /status-pages/{name}/announcements/{id}/updates",
+            {"text": "Bye", "resolved": True},
+        )
+        await api(route, name="shop", id=posted["id"], json=update)
         await api("GET /status-pages")
         await api("DELETE /status-pages/{name}", name="shop")
         window = await api("POST /maintenance", json={"tags": ["db"], "duration": "1h"})
         await api("POST /maintenance/{id}/end", id=window["id"])
+
+    async def _ask_access(self):
+        api, command = self.api, self.command
+        await command("login")
+        for kind in ("user", "key"):
+            await command(f"{kind} add", "ann", "--access", "viewer", "--scope", "public")
+            await command(f"{kind} list")
+            await api(f"POST /{kind}s", json={"name": "bob", "access": "viewer"})
+            await api(f"GET /{kind}s")
+            await api(f"DELETE /{kind}s/{{name}}", name="bob")
+        await api("PATCH /users/{name}", name="ann", json={"access": "responder"})
+        await api("POST /users/{name}/reset", name="ann")
+        await command("audit", "--monitor", "down")
+        await api("GET /monitors/{id}/changes", id="down")
+        await api("GET /audit", "monitor=down")
+
+    async def _ask_trash_and_backup(self):
+        api, command = self.api, self.command
+        await command("trash list")
+        await api("GET /trash")
+        await api("POST /trash/restore", json={"monitors": ["new"]})
+        await command("remove", "new", "--dry-run")
+        await api("DELETE /monitors/{id}", id="new")
+        await command("trash restore", "--last")
+        await api("POST /trash/empty")
+        await command("backup", "saved")
+        await command("restore", "saved", "--namespace", "restored")
 
     async def _ask_routes_and_metrics(self):
         async with self._client.get("/openapi.json") as answer:
