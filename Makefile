@@ -50,7 +50,7 @@ lock: $(VENV)/.made
 
 # Where Python is told to write no bytecode, each of the tests' many processes would compile it all again.
 compiled: $(VENV)/.dev
-	@"$(BIN)/python" -m compileall -q urlpulse
+	@"$(BIN)/python" -m compileall -q -j 0 urlpulse
 
 redis:
 	@.ci/install redis

@@ -18,6 +18,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -29,30 +30,17 @@ CLONE_NEWNET = 0x40000000
 IMPORTED_LATE = ("uvloop", "jinja2", "rich.progress", "rich.table", "prometheus_client", "yaml")
 
 
-class ForkServer:
-    """Ends when it is closed, or with the process that made it."""
+class Forks:
+    """Asks the server at that address. Any number of processes may."""
 
-    def __init__(self, python, environment):
-        self._line, theirs = socket.socketpair()
-        self._turn = threading.Lock()
-        with theirs:
-            self._process = subprocess.Popen(
-                [python, "-P", __file__, str(theirs.fileno())],
-                env=environment,
-                cwd="/",
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-            )
-
-    def close(self):
-        self._line.close()
-        self._process.wait()
+    def __init__(self, address):
+        self.address = address
 
     def start(self, args, *, env, cwd, stdin, stdout, stderr, network=None):
         ours, theirs = socket.socketpair()
-        with theirs, self._turn:
-            socket.send_fds(self._line, [b"."], [each.fileno() for each in (theirs, stdin, stdout, stderr)])
+        with theirs, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as door:
+            door.connect(self.address)
+            socket.send_fds(door, [b"."], [each.fileno() for each in (theirs, stdin, stdout, stderr)])
         ours.sendall(json.dumps([args, env, str(cwd), network]).encode() + b"\n")
         return Fork(args, ours)
 
@@ -78,6 +66,28 @@ class ForkServer:
             finally:
                 fork.kill()
             return subprocess.CompletedProcess(args, status, *(each.result() for each in texts))
+
+
+class ForkServer(Forks):
+    """Ends when it is closed, or with the process that made it."""
+
+    def __init__(self, python, environment):
+        self._folder = tempfile.TemporaryDirectory(dir="/tmp")  # a socket's path must be short
+        super().__init__(f"{self._folder.name}/forks")
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as door:
+            door.bind(self.address)
+            self._process = subprocess.Popen(
+                [python, "-P", __file__, str(door.fileno())],
+                env=environment,
+                cwd="/",
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[door.fileno()],
+            )
+
+    def close(self):
+        self._process.communicate()
+        self._folder.cleanup()
 
 
 class Fork:
@@ -119,7 +129,7 @@ def _is_readable(file, seconds):
     return bool(watch.poll(None if seconds is None else seconds * 1000))
 
 
-def _serve(line):
+def _serve(door):
     """Returns only in a fork, with its arguments."""
     gc.disable()
     package = importlib.import_module("urlpulse")
@@ -131,9 +141,10 @@ def _serve(line):
         _prepare()
     gc.freeze()  # or each fork's collector would touch, and so copy, every page
     gc.enable()
-    while files := socket.recv_fds(line, 1, 4)[1]:
+    while sys.stdin not in select.select([sys.stdin, door], [], [])[0]:
+        files = socket.recv_fds(door, 1, 4)[1]
         if not os.fork():
-            line.close()
+            door.close()
             return _become_program(socket.socket(fileno=files[0]), files[1:])
         for each in files:
             os.close(each)
@@ -151,9 +162,10 @@ def _prepare():
         models += model.__subclasses__()
         if model.__module__.startswith("urlpulse."):
             model.model_rebuild()
-    templates = sys.modules["urlpulse.web.rendering"]._environment()
-    for name in templates.list_templates():
-        templates.get_template(name)
+    rendering = sys.modules["urlpulse.web.rendering"]
+    for name in rendering._environment().list_templates():
+        rendering._templates[name] = rendering._environment().get_template(name)
+    sys.modules["urlpulse.model.causes"].public_suffixes()
 
 
 def _become_program(line, streams):

@@ -6,22 +6,25 @@ import os
 import signal
 import subprocess
 import sys
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
-from testbed.forks import ForkServer
+from testbed.forks import Forks, ForkServer
 from testbed.waiting import wait_until
 
 ROOT = Path(__file__).parents[1]
 READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_", "OPENSSL_")
 _FIRST_ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT)}
+_FORK_SERVER = "TESTBED_FORK_SERVER"
 
 
-@cache
 def fork_server():
-    server = ForkServer(sys.executable, _FIRST_ENVIRONMENT)
-    atexit.register(server.close)
-    return server
+    """This tree's. Processes that are started after the first call share it."""
+    if _FORK_SERVER not in os.environ:
+        server = ForkServer(sys.executable, _FIRST_ENVIRONMENT)
+        atexit.register(server.close)
+        os.environ[_FORK_SERVER] = server.address
+    return Forks(os.environ[_FORK_SERVER])
 
 
 def _fixed_at_start(environment):

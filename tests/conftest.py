@@ -11,7 +11,7 @@ import uvloop
 from hypothesis import settings as hypothesis_settings
 
 from testbed.dns_server import DnsServer
-from testbed.program import ROOT, Program
+from testbed.program import ROOT, Program, fork_server
 from testbed.redis_server import RedisServer
 from testbed.site import Site
 from tests.support.world import World
@@ -30,19 +30,26 @@ MOSTLY_WAITING = (
     *("tests/promises/test_interface.py", "tests/promises/test_upgrade.py", "tests/web/test_push_herd.py"),
     *("tests/store/redis/test_topologies.py", "tests/notify/test_redis_alarm.py"),
 )
+COMPUTING_JOBS = 2  # they keep the cores busy while the others wait
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    fork_server()  # one for all the processes
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    """Each process is dealt an equal run of the list, so every run begins with a share of the long waits.
+    """Each process is dealt an equal run of the list. All runs but the last few begin with the long waits.
 
-    Then they overlap each other, are not starved by tests that compute, and leave no idle end.
+    Then those overlap each other and the tests that compute, and leave no idle end.
     """
     waiting = [item for item in items if item.nodeid.startswith(MOSTLY_WAITING)]
     others = (item for item in items if not item.nodeid.startswith(MOSTLY_WAITING))
     jobs, ordered = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")), []
-    for job in range(jobs):
-        share, length = waiting[job::jobs], (len(items) - len(ordered)) // (jobs - job)
+    waiting_jobs = max(jobs - COMPUTING_JOBS, 1)
+    for job in range(waiting_jobs):
+        share, length = waiting[job::waiting_jobs], (len(items) - len(ordered)) // (jobs - job)
         ordered += [*share, *itertools.islice(others, max(0, length - len(share)))]
     items[:] = [*ordered, *others]
 
@@ -60,6 +67,7 @@ def pytest_collection(session):
         return (yield)
     finally:
         gc.freeze()
+        gc.set_threshold(20_000, 2, 2)  # as in a worker
         gc.enable()
 
 

@@ -59,8 +59,10 @@ codecs.register_error("mine", print)
 """
 
 
-def python(*args, given=None):
-    done = subprocess.run([sys.executable, "-c", *args], input=given, capture_output=True, text=True)
+def python(code, *args, given=None):
+    """Collecting garbage, meanwhile and at the end, would take a third of the time."""
+    command = [sys.executable, "-uc", f"import gc; gc.disable()\n{code}\nimport os; os._exit(0)", *args]
+    done = subprocess.run(command, input=given, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 

@@ -38,7 +38,9 @@ def test_an_installed_copy_runs_outside_the_checkout(tmp_path, checkout, plain_e
     options = {"cwd": tmp_path, "env": plain_environment | {"URLPULSE_DATA_DIR": str(tmp_path / "data")}}
     pip = [tmp_path / "venv/bin/python", "-m", "pip"]
     target = f"git+file://{checkout}"
-    subprocess.run([*pip, "install", *OFFLINE, "--ignore-installed", target], check=True, **options)
+    subprocess.run(
+        [*pip, "install", *OFFLINE, "--ignore-installed", "--no-compile", target], check=True, **options
+    )
 
     def files(folder):
         found = (folder / "urlpulse").rglob("*.*")

@@ -12,6 +12,10 @@ from urlpulse.web.api import options
 
 # Values are judged by rules that no schema can state: a URL, a pattern, options that contradict each other.
 NOT_CHECKED = "positive_data_acceptance"
+# With less time spent on looking for garbage.
+SCHEMATHESIS = (
+    "import gc; gc.set_threshold(100_000); import schemathesis.cli; schemathesis.cli.schemathesis()"
+)
 
 
 def test_the_document_names_every_option():
@@ -62,7 +66,7 @@ def test_generated_requests_get_documented_answers(urlpulse):
     service = start_web(urlpulse, "--token", TOKEN)
     done = subprocess.run(
         [
-            *(sys.executable, "-m", "schemathesis.cli", "run", f"{service.address}/openapi.json"),
+            *(sys.executable, "-c", SCHEMATHESIS, "run", f"{service.address}/openapi.json"),
             *("--url", service.address, "--header", f"Authorization: Bearer {TOKEN}"),
             *("--checks", "all", "--exclude-checks", NOT_CHECKED, "--phases", "examples,fuzzing"),
             *("--seed", "1", "--max-examples", "5", "--generation-database", "none"),
