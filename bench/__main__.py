@@ -15,7 +15,7 @@ RUNS = {
     "distant": ["distant"],
     "joined": ["joined"],
     "schedule": ["schedule", "--hanging", "0.3"],
-    "scale": ["schedule", "--monitors", "100000", "--interval", "60", "--seconds", "300"],
+    "million": ["million"],
     "capacity": ["capacity"],
     "idle": ["idle"],
     "idle_channels": ["idle_channels"],

@@ -77,7 +77,7 @@ class Checks:
             await self._check(check, task)
         del self._running[check]
         if not self._running:
-            self._outbox.hurry()
+            self._outbox.note_idle()
 
     async def _check(self, check: _Check, task: Task) -> None:
         paced = Paced(

@@ -33,7 +33,7 @@ class Outbox:
         self._process = process
         self._waiting = [_Waiting() for _ in process.work.shards]
         self._timer: asyncio.TimerHandle | None = None
-        self._send_at = 0.0
+        self._send_at = self._sent_at = 0.0
         self._closed = False
         self._log = StateLog()
 
@@ -58,7 +58,14 @@ class Outbox:
         self._waiting[task.shard].located.append(Located(task, ip, landing_host))
         self._send_soon()
 
-    def hurry(self) -> None:
+    def note_idle(self) -> None:
+        """No check is under way, so only good news that closely follows a batch has others to wait for."""
+        now = asyncio.get_running_loop().time()
+        if self._send_at <= now + SHORT_WAIT or self._sent_at + LONG_WAIT < now:
+            self._hurry()
+
+    def _hurry(self) -> None:
+        self._sent_at = asyncio.get_running_loop().time()
         if self._timer:
             self._timer.cancel()
             self._timer = None
@@ -67,7 +74,7 @@ class Outbox:
 
     def close(self) -> None:
         self._closed = True
-        self.hurry()
+        self._hurry()
 
     async def run(self, shard: int) -> None:
         waiting = self._waiting[shard]
@@ -82,7 +89,7 @@ class Outbox:
             self._timer.cancel()
         elif self._timer:
             return
-        self._send_at, self._timer = loop.time() + wait, loop.call_later(wait, self.hurry)
+        self._send_at, self._timer = loop.time() + wait, loop.call_later(wait, self._hurry)
 
     async def _send(self, shard: int, waiting: _Waiting) -> None:
         """Nothing leaves the outbox until Redis has answered; tickets make sending it twice harmless."""
@@ -94,7 +101,7 @@ class Outbox:
         ]
         await _all([_send_batches(items, send) for items, send in sends if items])
         if any(items for items, _ in sends):
-            self.hurry() if self._closed or len(waiting.results) >= BATCH else self._send_soon()
+            self._hurry() if self._closed or len(waiting.results) >= BATCH else self._send_soon()
         self._log.sum_up()
 
     async def _report(self, shard: int, batch: list[Finished]) -> None:
