@@ -44,6 +44,7 @@ ROLES = {"workers": ["worker"] * 2, "clocks": ["clock"] * 2, "notifier and web":
 PAGES = {"/metrics": "/metrics", "first screen": "/"}
 STEP = 10_000  # monitors that are added at a time
 SETTLE = 10  # seconds
+IDLE_WORKERS = 4
 MOST_GROWTH, MOST_SHARE = 1.25, 1.25  # times the short list's figure; times an equal share
 NOISE = {"us": 5, "ms": 25, "MiB": 5, "bytes": 0}  # by unit: a figure may also grow by this much
 
@@ -84,8 +85,8 @@ async def pass_over_slots(store, until, interval):
 class Side(Rig):
     """One list and its fleet."""
 
-    def prepare(self, monitors, interval, shards, past):
-        self.monitors, self.interval, self.port = monitors, interval, reserve_port()
+    def start_cluster(self, shards):
+        self.port = reserve_port()
         self.cluster = self.enter_context(Cluster(self.folder))
         self.masters = self.cluster.masters
         self.settings = load_settings(redis_url=self.cluster.url, shards=shards)
@@ -94,6 +95,22 @@ class Side(Rig):
         self.counts = [Keys("urlpulse", shard).counts for shard in range(shards)]
         self.owners = [self.cluster.owner_of(key) for key in self.counts]
         self._set("cluster-node-timeout", 15_000)  # Redis's default
+
+    def idle_cost(self):
+        """The CPU seconds that a worker with nothing to do takes of each shard's master in a second."""
+        masters, used = [psutil.Process(master.pid) for master in self.masters], []
+        for count in (0, IDLE_WORKERS):
+            workers = [self._start_role("worker") for _ in range(count)]
+            wait_until(lambda count=count: len(self.status().processes) == count, every=1)
+            before = sum(map(cpu, masters))
+            time.sleep(SETTLE)
+            used.append(sum(map(cpu, masters)) - before)
+        for worker in workers:
+            worker.terminate()
+        return (used[1] - used[0]) / SETTLE / IDLE_WORKERS / len(self.counts)
+
+    def prepare(self, monitors, interval, past):
+        self.monitors, self.interval = monitors, interval
         began, empty = time.monotonic(), sum(self._memory("used_memory"))
         steps = [range(start, min(start + STEP, monitors)) for start in range(0, monitors, STEP)]
         with ProcessPoolExecutor(2) as pool:
@@ -226,8 +243,13 @@ def main():
     past = partial(give_past, model_history(now), int((now + args.seconds + 900) // HOUR))
     with ExitStack() as stack:
         short, long = sides = [stack.enter_context(Side()) for _ in range(2)]
+        for side in sides:
+            side.start_cluster(args.shards)
+        print(
+            f"An idle worker costs each shard {short.idle_cost() * 1000:.2f} ms of CPU a second", flush=True
+        )
         for side, monitors in ((long, max(args.monitors)), (short, min(args.monitors))):  # or it goes stale
-            side.prepare(monitors, round(monitors / args.rate), args.shards, past)
+            side.prepare(monitors, round(monitors / args.rate), past)
         first_slot = time.time() + SETTLE
         for side in sides:
             side.launch(first_slot)
