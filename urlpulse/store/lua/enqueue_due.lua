@@ -105,12 +105,12 @@ local function release(field, most)
     local task = read_task(id)
     if task and task.waiting == WAITING then
       if a then
-        local ready_at = task.recheck_of > 0 and a.released_at or max(a.released_at, a.regular_at)
+        local ready_at = task.confirms and a.released_at or max(a.released_at, a.regular_at)
         if ready_at > now + burst then
           redis.call('ZADD', K.paced, digits(ready_at - burst + 1), field)
           return count
         end
-        a.released_at = ready_at + (task.recheck_of > 0 and all or regular)
+        a.released_at = ready_at + (task.confirms and all or regular)
       end
       task.waiting = RELEASED
       issue_again(task, best_worker(task))
