@@ -230,12 +230,21 @@ class StandInWeb(ExitStack):
 
     def requests(self):
         """A request is in the log within half a second of its end."""
-        with self.access_log.open() as log:
+        return (request for request, _ in self.requests_from(0))
+
+    def requests_from(self, offset):
+        """Those whose lines begin at this byte or later, each with the byte at which the next begins."""
+        with self.access_log.open("rb") as log:
+            if offset:
+                log.seek(offset - 1)
+                offset += len(log.readline()) - 1
             for line in log:
-                if line.endswith("\n"):
-                    ended, took, name, address, scheme, status, method, agent = line[:-1].split(" ", 7)
-                    began = float(ended) - float(took)
-                    yield Request(began, float(ended), name, address, scheme, int(status), method, agent)
+                if not line.endswith(b"\n"):
+                    return
+                offset += len(line)
+                ended, took, name, address, scheme, status, method, agent = line[:-1].decode().split(" ", 7)
+                began = float(ended) - float(took)
+                yield Request(began, float(ended), name, address, scheme, int(status), method, agent), offset
 
     def _start_dnsmasq(self):
         named = [site for site in self.sites if site.kind is not Kind.NAMELESS]

@@ -1,11 +1,11 @@
-"""Faults that last, each kept up by a thread between its `begin` and its `end`."""
+"""Faults and other work that lasts, each kept up by a thread between its `begin` and its `end`."""
 
 import socket
 import threading
 from contextlib import ExitStack, suppress
 
 
-class LastingFault:
+class Lasting:
     def begin(self):
         self._ending = threading.Event()
         self._thread = threading.Thread(target=self._keep_up, daemon=True)
@@ -16,7 +16,7 @@ class LastingFault:
         self._thread.join()
 
 
-class Starvation(LastingFault):
+class Starvation(Lasting):
     """The service runs for a tenth of the time, as under a container's CPU quota."""
 
     def __init__(self, service):
@@ -29,7 +29,7 @@ class Starvation(LastingFault):
             self._service.wake()
 
 
-class HalfRequests(LastingFault):
+class HalfRequests(Lasting):
     """Connections to a port on loopback, each of which sends half a request and stays open."""
 
     def __init__(self, port, connections):

@@ -1,0 +1,1 @@
+"""The whole product under random faults, judged by its promises."""
