@@ -199,7 +199,8 @@ class Calendar:
             for tag in monitor.tags:
                 if tag in self._by_tag:
                     spans = self._next_spans(tag, start, earlier)
-                    begun += spans[: bisect_right(spans, (end, math.inf))]
+                    if spans and spans[0][0] <= end:
+                        begun += spans[: bisect_right(spans, (end, math.inf))]
             if begun:
                 return max(begun, key=itemgetter(1))
         return None

@@ -16,7 +16,7 @@ from urlpulse.model.times import parse_duration
 from urlpulse.model.view import LISTED, MonitorView
 from urlpulse.operations.permission import allow
 from urlpulse.operations.selection import Selection, filter_text, select
-from urlpulse.operations.time_slices import read_in_slices
+from urlpulse.operations.time_slices import read_ahead, read_in_slices
 from urlpulse.rules.recent import REASON_NUMBERS
 from urlpulse.store.alerting import maintenance
 from urlpulse.store.catalog import views
@@ -108,8 +108,9 @@ async def page(
 async def stream(store: Store, wanted: Filter) -> AsyncIterator[MonitorView]:
     """Every monitor that matches, by name, in bounded memory."""
     state, tag, search, conditions = checked(wanted)
-    async for ids in index.stream_ids(store, state=state, tag=tag, search=search, conditions=conditions):
-        async for view in in_state(store, ids, state, {}):
+    pages = index.stream_ids(store, state=state, tag=tag, search=search, conditions=conditions)
+    async for view in read_ahead(store, pages):
+        if not state or view.is_in(state):
             yield view
 
 

@@ -70,3 +70,24 @@ async def read_in_slices(store: Store, ids: Sequence[str], **parts: bool) -> Asy
             await give_way()
         async for view in in_slices(await views.read(store, ids[at : at + step], **parts)):
             yield view
+
+
+async def read_ahead(store: Store, pages: AsyncIterator[list[str]]) -> AsyncIterator[MonitorView]:
+    """For a whole list: Redis reads the next few while these are used."""
+
+    async def batches() -> AsyncIterator[list[MonitorView]]:
+        async for ids in pages:
+            for at in range(0, len(ids), READ_AT_ONCE):
+                yield await views.read(store, ids[at : at + READ_AT_ONCE])
+
+    reader = batches()
+    coming = asyncio.ensure_future(anext(reader, None))
+    try:
+        while (batch := await coming) is not None:
+            await give_way()
+            coming = asyncio.ensure_future(anext(reader, None))
+            await asyncio.sleep(0)  # so that it is asked for
+            async for view in in_slices(batch):
+                yield view
+    finally:
+        coming.cancel()

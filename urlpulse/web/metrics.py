@@ -52,13 +52,6 @@ PER_MONITOR = {
     "urlpulse_monitor_maintenance": "1 while the monitor is in maintenance, and else absent.",
     "urlpulse_monitor_overdue": "1 while the monitor's check is overdue, and else absent.",
 }
-_PHASES = {
-    "dns": "resolve",
-    "connect": "connect",
-    "tls": "tls",
-    "first_byte": "processing",
-    "body": "transfer",
-}
 _TAKEN_LABELS = {"instance", "monitor", "name", "location", "job", "le", "quantile"}
 _WRITTEN_AT_ONCE = 100  # monitors
 
@@ -208,7 +201,8 @@ async def monitor_metrics(request: web.Request) -> web.StreamResponse:
 def _write(samples: _Samples, files: Mapping[str, IO[bytes]]) -> None:
     for name, some in samples.items():
         if some:
-            files[name].write((f"{name}{{" + f"\n{name}{{".join(some) + "\n").encode())
+            lines = f"\n{name}{{".join(some)
+            files[name].write(f"{name}{{{lines}\n".encode())
             some.clear()
 
 
@@ -218,7 +212,8 @@ def _escaped(text: str) -> str:
 
 def _add_monitor(samples: _Samples, view: MonitorView, *, in_maintenance: bool) -> None:
     monitor = view.monitor
-    labels = f'instance="{_escaped(monitor.shown_url)}",monitor="{monitor.id}"'
+    url = view.last.url if view.last else monitor.shown_url  # the same, and already masked
+    labels = f'instance="{_escaped(url)}",monitor="{monitor.id}"'
     if monitor.name:
         labels += f',name="{_escaped(monitor.name)}"'
     if not monitor.is_placed:
@@ -285,9 +280,13 @@ def _add_probe(
 def _add_http(samples: _Samples, labels: str, last: Result) -> None:
     samples["probe_http_status_code"].append(f"{labels}}} {last.http_status or 0}")
     if timings := last.timings_ms:  # release 1.0 stored none
-        phases = samples["probe_http_duration_seconds"]
-        for step, phase in _PHASES.items():
-            phases.append(f'{labels},phase="{phase}"}} {timings[step] / 1000:.6f}')
+        samples["probe_http_duration_seconds"] += (
+            f'{labels},phase="resolve"}} {timings["dns"] / 1000:.6f}',
+            f'{labels},phase="connect"}} {timings["connect"] / 1000:.6f}',
+            f'{labels},phase="tls"}} {timings["tls"] / 1000:.6f}',
+            f'{labels},phase="processing"}} {timings["first_byte"] / 1000:.6f}',
+            f'{labels},phase="transfer"}} {timings["body"] / 1000:.6f}',
+        )
         samples["probe_http_ssl"].append(f"{labels}}} {1 if last.http_status and last.tls_version else 0}")
         samples["probe_http_version"].append(f"{labels}}} {last.http_version or 0}")
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from urlpulse.model.access import SYSTEM
 from urlpulse.model.domain import Domain, domain_of
@@ -13,7 +14,7 @@ from urlpulse.model.text import printable
 from urlpulse.model.url import complete_url, split_url
 from urlpulse.model.view import Degraded, LocalView, MonitorView
 from urlpulse.rules.locations import local_id
-from urlpulse.rules.recent import RECENT, Recent, newest, unpack_recent
+from urlpulse.rules.recent import Recent, newest, unpack_recent
 from urlpulse.rules.scope import narrow_view
 from urlpulse.rules.state import REMOVED, State
 from urlpulse.store import layout
@@ -116,9 +117,9 @@ async def _read_batch(
 ) -> dict[str, MonitorView]:
     now_ms, columns = await store.read(shard, hashes, ids)
     states = list(map(decode_state, ids, columns["states"]))
-    kept = None if recent else RECENT.size
-    entries = [unpack_recent(state.recent[:kept]) if state else [] for state in states]
-    reporters = await read_reporters(store, shard, (entry for some in entries for entry in some))
+    latest = [newest(state.recent) if state else None for state in states]
+    pasts = [unpack_recent(state.recent) if state else [] for state in states] if recent else []
+    reporters = await read_reporters(store, shard, chain(filter(None, latest), *pasts))
 
     views = {}
     for place, (monitor_id, record, state) in enumerate(zip(ids, columns["monitors"], states, strict=True)):
@@ -132,13 +133,12 @@ async def _read_batch(
         view = views[monitor_id] = MonitorView(monitor, definition, now_ms / 1000, "stale")
         if state and state.name != REMOVED:
             _fill_state(view, state, now_ms)
-            url = monitor.shown_url
-            for entry in entries[place]:
-                text = b"" if view.last else state.last
-                result = results.decode_result(url, entry, reporters[entry.reporter], text)
-                view.last = view.last or result
+            if entry := latest[place]:
+                url = monitor.shown_url
+                view.last = results.decode_result(url, entry, reporters[entry.reporter], state.last)
                 if recent:
-                    view.recent.append(result)
+                    older = (results.decode_result(url, e, reporters[e.reporter]) for e in pasts[place][1:])
+                    view.recent = [view.last, *older]
             view.cert_expires_at = (view.last and view.last.cert_expires_at) or state.cert_expires or None
             view.overdue_by = _overdue_by(view, state)
         if "history" in columns:
@@ -216,7 +216,7 @@ async def read_reporters(store: Store, shard: int, entries: Iterable[Recent]) ->
 
 
 def _overdue_by(view: MonitorView, state: State) -> float:
-    if view.state == "paused":
+    if view.state == "paused" or view.now * 1000 <= state.slot_after(state.verdict_at):
         return 0
     last = view.last
     # `verdict_at` is also set when a monitor is added, resumed or edited.
