@@ -38,15 +38,11 @@ def model_history(now):
     return with_counts(add_hours(None, [hours]), counts)
 
 
-async def add_monitors(store, numbers, **options):
-    """Gives their ids."""
-    ids = []
-    for start in range(0, len(numbers), 10_000):
-        wanted = [{"url": url_of(number), **options} for number in numbers[start : start + 10_000]]
+async def add_monitors(store, numbers):
+    for start in range(0, len(numbers), 1000):
+        wanted = [{"url": url_of(number)} for number in numbers[start : start + 1000]]
         changes = {monitor_id(o): lambda _, o=o: Definition().named_by("sites.csv", o) for o in wanted}
         await monitors.change(store, changes, source="sites.csv")
-        ids += changes
-    return ids
 
 
 async def fill_history(store):

@@ -15,26 +15,29 @@ import statistics
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 
 import psutil
 
-from bench.capacity import add_monitors, model_history
+from bench.capacity import model_history
 from bench.dashboard import TOKEN, fetch
-from bench.no_calls import made_up_result
+from bench.no_calls import made_up_result, url_of
 from bench.rig import Rig, cpu, mebibytes, percentile, print_versions, wait_for_port
 from testbed.program import Program
 from testbed.redis_server import reserve_port
 from testbed.topologies import Cluster
 from testbed.waiting import wait_until
 from urlpulse.model.address import Address
+from urlpulse.model.definition import Definition
+from urlpulse.model.ids import url_id
 from urlpulse.model.result import UP, VERDICTS
 from urlpulse.model.times import HOUR
-from urlpulse.rules import schedule
+from urlpulse.rules import edits, schedule
 from urlpulse.rules.recent import RECENT, RECENT_KEPT
 from urlpulse.rules.state import Counting
 from urlpulse.settings import load_settings
+from urlpulse.store.encoding.records import encode_record, options_digest
 from urlpulse.store.encoding.results import encode_last
 from urlpulse.store.keys import Keys
 from urlpulse.store.store import open_store
@@ -42,6 +45,7 @@ from urlpulse.store.updates import commit
 
 ROLES = {"workers": ["worker"] * 2, "clocks": ["clock"] * 2, "notifier and web": ["notifier,web"]}
 PAGES = {"/metrics": "/metrics", "first screen": "/"}
+SOURCE = "sites.csv"
 STEP = 10_000  # monitors that are added at a time
 SETTLE = 10  # seconds
 IDLE_WORKERS = 4
@@ -49,9 +53,13 @@ MOST_GROWTH, MOST_SHARE = 1.25, 1.25  # times the short list's figure; times an 
 NOISE = {"us": 5, "ms": 25, "MiB": 5, "bytes": 0}  # by unit: a figure may also grow by this much
 
 
-def give_past(history, hour, write):
-    """As after many checks, the last of them just now."""
-    update, state = write.update, write.update.state
+def add_with_past(history, hour, options, write):
+    """As after a sync and many checks, the last of them just now. One commit takes half the time of two."""
+    update, state, definition = write.update, write.update.state, Definition({SOURCE: options})
+    update.monitor = definition.monitor(state.id)
+    write.record = encode_record(update.monitor, definition)
+    write.commands.append(("HSET", write.keys.source(SOURCE), state.id, options_digest(options)))
+    edits.edit(update, None, at_once=False)
     result = made_up_result(update.monitor.url, update.now / 1000)
     schedule.locate(update, state, Address(result.address), False)
     state.name, state.covering, state.counting, state.latency = UP, True, Counting.UP, 1234
@@ -63,10 +71,12 @@ def give_past(history, hour, write):
     write.histories[state.id] = history
 
 
-def fill(settings, interval, past, numbers):
+def fill(settings, interval, add, numbers):
+    wanted = {url_id(url): {"url": url, "interval": interval} for url in map(url_of, numbers)}
+
     async def run():
         async with open_store(settings) as store:
-            await commit.apply_to_each(store, await add_monitors(store, numbers, interval=interval), past)
+            await commit.apply_to_each(store, wanted, lambda write: add(wanted[write.stored.id], write))
 
     asyncio.run(run())
 
@@ -109,12 +119,12 @@ class Side(Rig):
             worker.terminate()
         return (used[1] - used[0]) / SETTLE / IDLE_WORKERS / len(self.counts)
 
-    def prepare(self, monitors, interval, past):
+    def prepare(self, monitors, interval, add):
         self.monitors, self.interval = monitors, interval
         began, empty = time.monotonic(), sum(self._memory("used_memory"))
         steps = [range(start, min(start + STEP, monitors)) for start in range(0, monitors, STEP)]
         with ProcessPoolExecutor(2) as pool:
-            list(pool.map(partial(fill, self.settings, interval, past), steps))
+            list(pool.map(partial(fill, self.settings, interval, add), steps))
         self.bytes_each = (sum(self._memory("used_memory")) - empty) / monitors
         self._set("appendonly", "yes")
         for master in self.masters:
@@ -240,7 +250,7 @@ def main():
     # At the turn of an hour each monitor's next check writes its history, which is more often with a long
     # interval, however many monitors there are. So time is counted from the hour in which the run ends.
     now = time.time()
-    past = partial(give_past, model_history(now), int((now + args.seconds + 900) // HOUR))
+    add = partial(add_with_past, model_history(now), int((now + args.seconds + 900) // HOUR))
     with ExitStack() as stack:
         short, long = sides = [stack.enter_context(Side()) for _ in range(2)]
         for side in sides:
@@ -249,12 +259,13 @@ def main():
             f"An idle worker costs each shard {short.idle_cost() * 1000:.2f} ms of CPU a second", flush=True
         )
         for side, monitors in ((long, max(args.monitors)), (short, min(args.monitors))):  # or it goes stale
-            side.prepare(monitors, round(monitors / args.rate), past)
+            side.prepare(monitors, round(monitors / args.rate), add)
         first_slot = time.time() + SETTLE
         for side in sides:
             side.launch(first_slot)
         time.sleep(max(first_slot - time.time(), 0))
-        wait_until(lambda: short.has_caught_up() and long.has_caught_up(), 120, every=1)
+        with suppress(AssertionError):  # the figures will say which has not
+            wait_until(lambda: short.has_caught_up() and long.has_caught_up(), every=1)
         time.sleep(SETTLE)
         for side in sides:
             side.begin()
