@@ -11,7 +11,6 @@ import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from importlib import import_module
-from typing import Any
 
 from urlpulse import __version__
 from urlpulse.model.errors import URLPulseError
@@ -20,7 +19,7 @@ from urlpulse.runtime.children import keep_children
 from urlpulse.runtime.limits import give_back_free_memory
 from urlpulse.runtime.logs import start_logging
 from urlpulse.runtime.process import BaseProcess, Process
-from urlpulse.settings import Settings, load_settings
+from urlpulse.settings import Settings
 from urlpulse.store.redis.connection import connect
 from urlpulse.store.store import Store
 
@@ -36,8 +35,7 @@ SHUTDOWN_MARGIN = 4.0  # beyond --grace, for the last reports
 log = logging.getLogger(__name__)
 
 
-async def serve(flags: dict[str, Any], *, parent_gone: Callable[[], Awaitable[object]] | None = None) -> None:
-    settings = load_settings(**flags)
+async def serve(settings: Settings, *, parent_gone: Callable[[], Awaitable[object]] | None = None) -> None:
     if settings.join and "role" not in settings.model_fields_set:
         settings.role = ("worker",)
     start_logging(settings.log_format, settings.log_level)
@@ -60,7 +58,7 @@ async def serve(flags: dict[str, Any], *, parent_gone: Callable[[], Awaitable[ob
                 work.append(group.create_task(_announce(process)))
                 work.append(group.create_task(process.repeat(give_back_free_memory)))
                 if "worker" in settings.role:
-                    work.append(group.create_task(keep_children(process, flags)))
+                    work.append(group.create_task(keep_children(process)))
                 if (
                     isinstance(process, Process)
                     and not parent_gone
@@ -71,7 +69,7 @@ async def serve(flags: dict[str, Any], *, parent_gone: Callable[[], Awaitable[ob
                     orphaned = asyncio.ensure_future(parent_gone())
                     orphaned.add_done_callback(lambda _: process.stopping.set())
                 await process.stopping.wait()
-                log.info("Stopping")
+                log.info("Stopping%s", f" the worker {process.name}" if parent_gone else "")
                 await _finish(work, settings.grace + SHUTDOWN_MARGIN if process.opened.is_set() else 0.5)
         except ExceptionGroup as errors:  # before Python 3.11.4, `except*` wraps what it raises in a group
             ours, others = errors.split(URLPulseError)

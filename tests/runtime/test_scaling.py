@@ -14,6 +14,15 @@ BEHIND = Reading(cpu=0.95, limited_by="cpu", idle_cores=1.0)
 QUIET = Reading(cpu=0.1, limited_by=None, idle_cores=3.0)
 
 
+def with_cgroups(root, files):
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    files["proc/self/cgroup"] = "2:memory:/other\n1:cpu,cpuacct:/old\n0::/a.slice/b.service"
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text + "\n")
+    return root
+
+
 @pytest.mark.parametrize(
     ("count", "most", "idle_cores", "wanted"),
     [
@@ -72,11 +81,20 @@ def test_workers_are_stopped_once_fewer_would_long_have_been_at_ease(cpu, wanted
 )
 def test_cores_are_within_the_affinity_and_every_quota(tmp_path, monkeypatch, files, usable):
     monkeypatch.setattr(cores, "allowed_cores", lambda: set(range(8)))
-    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
-    for name, text in {**files, "proc/self/cgroup": "1:cpu,cpuacct:/old\n0::/a.slice/b.service"}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text + "\n")
-    assert cores.usable_cores(tmp_path) == usable
+    assert cores.usable_cores(with_cgroups(tmp_path, files)) == usable
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"memory.max": "4096"},
+        {"a.slice/memory.max": "max", "a.slice/b.service/memory.max": "4096"},
+        {"a.slice/memory.max": "4096", "a.slice/b.service/memory.max": "8192"},
+        {"memory/memory.limit_in_bytes": str(2**63 - 4096), "memory/other/memory.limit_in_bytes": "4096"},
+    ],
+)
+def test_memory_is_within_the_limit_of_a_container_or_a_service(tmp_path, files):
+    assert cores.usable_memory(with_cgroups(tmp_path, files)) == 4096
 
 
 @pytest.mark.parametrize(
@@ -92,7 +110,7 @@ def test_cores_are_within_the_affinity_and_every_quota(tmp_path, monkeypatch, fi
 )
 def test_the_settings_and_the_memory_bound_the_processes(monkeypatch, flags, mebibytes, first, most):
     monkeypatch.setattr(limits, "usable_cores", lambda: 8)
-    monkeypatch.setattr(limits, "_memory", lambda: mebibytes << 20)
+    monkeypatch.setattr(limits, "usable_memory", lambda: mebibytes << 20)
     settings = load_settings(**flags)
     assert (limits.worker_processes(settings), limits.most_worker_processes(settings)) == (first, most)
     assert most == 1 or 0 < limits.child_slots(settings) <= limits.slots(settings)
@@ -109,8 +127,7 @@ async def test_children_follow_the_count_and_leave_in_good_order(store, settings
     monkeypatch.setattr(children, "child_slots", lambda settings: 7)
     process = Process(settings, store)
     process.opened.set()
-    flags = {"redis_url": settings.redis_url.get_secret_value(), "namespace": settings.namespace}
-    keeping = asyncio.create_task(children.keep_children(process, flags))
+    keeping = asyncio.create_task(children.keep_children(process))
     try:
         wanted[0] = 2
         await eventually(workers)

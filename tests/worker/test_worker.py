@@ -134,12 +134,21 @@ def test_maintenance_reaches_a_running_worker(urlpulse, site):
     wait_until(lambda: urlpulse.json("incidents", "--open")[0]["maintenance"] is False)
 
 
-def test_processes_are_replaced_and_end_with_their_parent(urlpulse):
+def test_processes_are_replaced_with_the_same_settings_and_end_with_their_parent(urlpulse):
+    (urlpulse.folder / ".env").write_text("URLPULSE_LOCATION=oslo")
     parent = urlpulse.start("--role", "worker", "--processes", "2")
     wait_until(lambda: parent.log.count(" runs worker") == 2)
     (child,) = psutil.Process(parent.pid).children()
+    (urlpulse.folder / ".env").write_text("URLPULSE_LOCATION=lima")
     child.kill()
     wait_until(lambda: parent.log.count(" runs worker") == 3)
+
+    def locations_once_the_new_one_is_listed():
+        found = urlpulse.json("status", status=1)[0]["processes"]
+        living = [each for each in found if f"-{child.pid}-" not in each["name"]]
+        return len(living) == 2 and {each["location"] for each in living}
+
+    assert wait_until(locations_once_the_new_one_is_listed) == {"oslo"}
     parent.kill()
     wait_until(lambda: "Stopping" in parent.log)
     wait_until(lambda: urlpulse.json("status", status=1)[0]["workers"] == 0)

@@ -10,6 +10,7 @@ from typing import Any
 from urlpulse.cli.parser import Arguments, Parser, flags_of, make_parser, parse
 from urlpulse.model.errors import URLPulseError
 from urlpulse.model.text import printable
+from urlpulse.settings import load_settings
 
 COMMAND_MODULES = (
     *("check", "change", "trash", "lists", "show", "status", "reports", "past"),
@@ -60,4 +61,4 @@ def run(command: Callable[[], Coroutine[Any, Any, int | None]]) -> int:
 async def _serve(args: Arguments) -> None:
     from urlpulse.app import serve
 
-    await serve(flags_of(args))
+    await serve(load_settings(**flags_of(args)))

@@ -1,7 +1,7 @@
-"""A worker that `--processes` started. It reads its flags from standard input, and stops when that ends."""
+"""A worker that `--processes` started. It reads its settings from standard input, and stops at its end."""
 
 import asyncio
-import json
+import pickle
 import sys
 
 from urlpulse.app import serve
@@ -9,12 +9,15 @@ from urlpulse.cli import run
 
 
 async def _serve_parent() -> None:
-    parent = asyncio.StreamReader(limit=1 << 24)
+    try:
+        settings = pickle.load(sys.stdin.buffer)
+    except EOFError:  # the parent has gone already
+        return
+    parent = asyncio.StreamReader()
     await asyncio.get_running_loop().connect_read_pipe(
         lambda: asyncio.StreamReaderProtocol(parent), sys.stdin
     )
-    if line := await parent.readline():
-        await serve(json.loads(line), parent_gone=parent.read)
+    await serve(settings, parent_gone=parent.read)
 
 
 if __name__ == "__main__":

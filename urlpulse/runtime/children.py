@@ -1,34 +1,34 @@
 """`--processes`: more workers beside this process, since one event loop uses one core."""
 
 import asyncio
-import json
 import logging
+import pickle
 import sys
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from typing import Any
 
 from urlpulse.runtime.cores import IdleCores
 from urlpulse.runtime.limits import child_slots, most_worker_processes, worker_processes
 from urlpulse.runtime.process import HEARTBEAT, BaseProcess
 from urlpulse.runtime.scaling import LONG_IDLE, Reading, wanted_processes
+from urlpulse.settings import Settings
 
 RESTART_AFTER = 1.0
 
 log = logging.getLogger(__name__)
 
 
-async def keep_children(process: BaseProcess, flags: dict[str, Any]) -> None:
+async def keep_children(process: BaseProcess) -> None:
     await process.opened.wait()
-    settings = process.settings
-    own_flags = {**flags, "role": "worker", "processes": 1, "embedded": "always"}
-    own_flags["concurrency"] = child_slots(settings)
+    # A child gets the settings as this process read them: by the time it starts, .env may say otherwise.
+    own = {"role": ("worker",), "processes": 1, "embedded": "always"}
+    settings = process.settings.model_copy(update={**own, "concurrency": child_slots(process.settings)})
     dismissals: list[asyncio.Event] = []  # one for each child
     async with asyncio.TaskGroup() as group:
         async for count in _counts(process):
             while len(dismissals) < count - 1:
                 dismissals.append(asyncio.Event())
-                group.create_task(_keep_child(process, own_flags, dismissals[-1]))
+                group.create_task(_keep_child(process, settings, dismissals[-1]))
             while len(dismissals) > count - 1:
                 dismissals.pop().set()
 
@@ -52,7 +52,7 @@ async def _counts(process: BaseProcess) -> AsyncIterator[int]:
     yield 1
 
 
-async def _keep_child(process: BaseProcess, flags: dict[str, Any], dismissed: asyncio.Event) -> None:
+async def _keep_child(process: BaseProcess, settings: Settings, dismissed: asyncio.Event) -> None:
     while not (dismissed.is_set() or process.stopping.is_set()):
         # Settings go through the pipe, where no other user sees them. A child stops when that pipe
         # closes, so none outlives a parent that was killed.
@@ -65,7 +65,7 @@ async def _keep_child(process: BaseProcess, flags: dict[str, Any], dismissed: as
         waits = [asyncio.ensure_future(child.wait()), asyncio.ensure_future(dismissed.wait())]
         try:
             with suppress(OSError, RuntimeError):
-                child.stdin.write(json.dumps(flags).encode() + b"\n")
+                child.stdin.write(pickle.dumps(settings))
             await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         finally:
             child.stdin.close()

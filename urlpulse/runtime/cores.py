@@ -1,7 +1,8 @@
-"""How many cores this process may use, and how many of them nobody is using."""
+"""The cores and the memory that this process may use, and how many of the cores nobody is using."""
 
 import os
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
@@ -12,19 +13,28 @@ def allowed_cores() -> set[int]:
 
 def usable_cores(root: Path = Path("/")) -> int:
     """Whole ones within every CPU quota, since a process that is throttled makes sites seem slow."""
-    most, groups = len(allowed_cores()), {PurePosixPath("/")}
+    quotas = _group_limits(root, "cpu", ["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"])
+    return min([len(allowed_cores()), *(max(quota // period, 1) for quota, period in quotas if quota > 0)])
+
+
+def usable_memory(root: Path = Path("/")) -> int:
+    limits = _group_limits(root, "memory", ["memory.max"], ["memory.limit_in_bytes"])
+    return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *(limit for (limit,) in limits)])
+
+
+def _group_limits(root: Path, controller: str, files: list[str], old_files: list[str]) -> Iterator[list[int]]:
+    """The numbers in these files, for this process's cgroup and each above it: a container's, a service's."""
+    groups = {PurePosixPath("/")}
     with suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controllers, path = line.split(":", 2)
-            if not controllers or "cpu" in controllers.split(","):
+            if not controllers or controller in controllers.split(","):
                 groups |= {PurePosixPath(path), *PurePosixPath(path).parents}
     for group in groups:
-        for mount, files in (("", ["cpu.max"]), ("/cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"])):
+        for mount, names in (("", files), (f"/{controller}", old_files)):
             folder = root / f"sys/fs/cgroup{mount}{group}"
             with suppress(OSError, ValueError):  # the other version of cgroups, or "max"
-                quota, period = map(int, " ".join((folder / name).read_text() for name in files).split())
-                most = min(most, max(quota // period, 1)) if quota > 0 else most
-    return most
+                yield [int(word) for name in names for word in (folder / name).read_text().split()]
 
 
 class IdleCores:

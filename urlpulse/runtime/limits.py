@@ -2,12 +2,10 @@
 
 import ctypes
 import gc
-import os
 import resource
 from contextlib import suppress
-from pathlib import Path
 
-from urlpulse.runtime.cores import allowed_cores, usable_cores
+from urlpulse.runtime.cores import allowed_cores, usable_cores, usable_memory
 from urlpulse.settings import Settings
 
 MOST_AUTO_SLOTS = 10_000
@@ -19,7 +17,6 @@ _BYTES_PER_PROCESS = 64 << 20  # a worker with no check in flight
 _LIBC = ctypes.CDLL(None)
 _M_MMAP_THRESHOLD = -3
 _GIVE_BACK_EVERY = 60.0
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def files_needed(concurrency: int) -> int:
@@ -37,7 +34,7 @@ def slots(settings: Settings) -> int:
         return settings.concurrency
     files = raise_file_limit()
     by_files = (files - most_web_connections(files) - _BESIDES_CHECKS) // 2
-    by_memory = _memory() // 2 // worker_processes(settings) // _BYTES_PER_CHECK
+    by_memory = usable_memory() // 2 // worker_processes(settings) // _BYTES_PER_CHECK
     return max(min(by_files, by_memory, MOST_AUTO_SLOTS), 1)
 
 
@@ -50,14 +47,14 @@ def most_worker_processes(settings: Settings) -> int:
     """With `auto`, a number for `--concurrency` caps the whole program, which then stays one process."""
     if settings.processes != "auto" or settings.concurrency != "auto":
         return worker_processes(settings)
-    return min(usable_cores(), 1 + _memory() // 4 // (2 * _BYTES_PER_PROCESS))
+    return min(usable_cores(), 1 + usable_memory() // 4 // (2 * _BYTES_PER_PROCESS))
 
 
 def child_slots(settings: Settings) -> int:
     """Alone, a child would count on all the memory. Those that `auto` adds share a quarter of it."""
     if settings.processes != "auto":
         return slots(settings)
-    share = _memory() // 4 // max(most_worker_processes(settings) - 1, 1)
+    share = usable_memory() // 4 // max(most_worker_processes(settings) - 1, 1)
     return min(slots(settings), (share - _BYTES_PER_PROCESS) // _BYTES_PER_CHECK)
 
 
@@ -79,14 +76,6 @@ async def give_back_free_memory() -> float:
     with suppress(AttributeError):
         _LIBC.malloc_trim(0)
     return _GIVE_BACK_EVERY
-
-
-def _memory() -> int:
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    for path in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):  # no container, or "max"
-            limits.append(int(Path(path).read_text()))
-    return min(limits)
 
 
 def raise_file_limit() -> int:
