@@ -30,7 +30,10 @@ MOSTLY_WAITING = (
     *("tests/promises/test_interface.py", "tests/promises/test_upgrade.py", "tests/web/test_push_herd.py"),
     *("tests/store/redis/test_topologies.py", "tests/notify/test_redis_alarm.py"),
 )
-COMPUTING_JOBS = 2  # they keep the cores busy while the others wait
+LONG_COMPUTING = (
+    *("tests/store/test_promises.py", "tests/web/test_openapi.py", "tests/packaging/"),
+    *("tests/model/test_declarations.py", "tests/store/test_backup.py"),
+)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -40,16 +43,22 @@ def pytest_xdist_setupnodes():
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    """Each process is dealt an equal run of the list. All runs but the last few begin with the long waits.
+    """Each process is dealt an equal run of the list. Every run begins with long tests, so no end is idle.
 
-    Then those overlap each other and the tests that compute, and leave no idle end.
+    Two begin with tests that keep the cores busy, one of them in a browser. The others share the waits.
     """
-    waiting = [item for item in items if item.nodeid.startswith(MOSTLY_WAITING)]
-    others = (item for item in items if not item.nodeid.startswith(MOSTLY_WAITING))
-    jobs, ordered = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")), []
-    waiting_jobs = max(jobs - COMPUTING_JOBS, 1)
-    for job in range(waiting_jobs):
-        share, length = waiting[job::waiting_jobs], (len(items) - len(ordered)) // (jobs - job)
+    waiting, computing, browsing, short = [], [], [], []
+    for item in items:
+        if item.nodeid.startswith(MOSTLY_WAITING):
+            waiting.append(item)
+        elif "browser" in item.fixturenames:
+            browsing.append(item)
+        else:
+            (computing if item.nodeid.startswith(LONG_COMPUTING) else short).append(item)
+    jobs, ordered, others = max(int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")), 3), [], iter(short)
+    shares = [*(waiting[job :: jobs - 2] for job in range(jobs - 2)), computing, browsing]
+    for job, share in enumerate(shares):
+        length = (len(items) - len(ordered)) // (jobs - job)
         ordered += [*share, *itertools.islice(others, max(0, length - len(share)))]
     items[:] = [*ordered, *others]
 

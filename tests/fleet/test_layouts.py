@@ -57,8 +57,9 @@ def test_four_shards_on_three_masters_with_slots_moved_while_checks_run(tmp_path
         fleet.wait_for_results(urls, rounds=2)
         fleet.assert_unharmed(urls)
         assert all(process.running for process in fleet.services)
+        wait_until(lambda: fleet.status().states["up"] == len(urls))  # on a busy machine, some may be stale
         status = fleet.status()
-        assert (status.shards, status.states["up"], status.corrupt) == (4, len(urls), 0)
+        assert (status.shards, status.corrupt) == (4, 0)
 
         assert "down" not in receiver.types
         sites.failing.update(urls)

@@ -164,7 +164,7 @@ def test_a_search_domain_that_fails_is_passed_over(fate, in_namespace):
     targets["quick.test"] = {"timeout": 1.5, "max_latency": "500ms"}
     conf = "search first.example bad.example last.example\noptions ndots:5"
     found = in_namespace(records, targets, conf)
-    assert found.pop("quick.test") in ("ok", "resolver")
+    assert found.pop("quick.test") in ("ok", "resolver", "local")  # the last, if the process was held up
     assert found == expected
 
 

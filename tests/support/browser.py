@@ -13,7 +13,11 @@ LOOPBACK_ONLY = [
     *("--in-process-gpu", "--disable-software-rasterizer"),  # fewer processes, for less CPU
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
-QUICK_TIMERS = "{ const real = setTimeout; window.setTimeout = (call, ms) => real(call, ms / 10); }"
+# But for the one that takes away the notice of what was done, which a test must have time to read.
+QUICK_TIMERS = """{
+    const real = setTimeout;
+    window.setTimeout = (call, ms) => real(call, String(call).includes('"done"') ? 60000 : ms / 10);
+}"""
 WORKING = "clock,worker,web"
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True}
 

@@ -12,6 +12,14 @@ from urlpulse.settings import load_settings
 from urlpulse.web.application import build_application
 
 _browsing = ExitStack()
+_loaded = {}
+
+
+def _settings(**flags):
+    """Reading them takes longer than most tests."""
+    if (key := repr(flags)) not in _loaded:
+        _loaded[key] = load_settings(**flags)
+    return _loaded[key].model_copy(deep=True)
 
 
 @pytest.fixture
@@ -20,7 +28,7 @@ async def serve(store):
     async with AsyncExitStack() as stack:
 
         async def start(store=store, no_auth=True, **flags):
-            process = Process(load_settings(no_auth=no_auth, **flags), store)
+            process = Process(_settings(no_auth=no_auth, **flags), store)
             await process.open_store()
             address = await stack.enter_async_context(listening(build_application(process), "127.0.0.1", 0))
             session = aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar())
