@@ -113,8 +113,9 @@ def redis_server(tmp_path_factory):
 
 
 @pytest.fixture
-def namespace():
-    return f"test{next(_namespaces)}"
+def namespace(redis_server):
+    yield f"test{next(_namespaces)}"
+    redis_server.cli("FLUSHALL")  # or each backup and each KEYS would go through those of all earlier tests
 
 
 @pytest.fixture
