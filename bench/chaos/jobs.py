@@ -7,6 +7,7 @@ import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 import aiohttp
 
@@ -67,7 +68,7 @@ class Jobs(Lasting):
                 task.cancel()
 
     async def _run(self, job):
-        chance, ports = random.Random(job.name), list(self._chaos.cast.ports.values())
+        chance = random.Random(job.name)
         due, left_out = self._added_at + chance.uniform(0, job.period / 2), 0
         if job.is_cron:
             due = math.ceil(self._added_at / MINUTE) * MINUTE
@@ -83,8 +84,15 @@ class Jobs(Lasting):
                 left_out -= 1
                 job.skipped.append(due)
             else:
-                self._group.create_task(self._call(job, f"http://127.0.0.1:{chance.choice(ports)}{job.path}"))
+                self._group.create_task(
+                    self._call(job, f"http://127.0.0.1:{chance.choice(self._ports())}{job.path}")
+                )
             due += job.period
+
+    def _ports(self):
+        """As a balancer does, this passes over a process that was stopped, but not over one that has died."""
+        stopped, now = partial(self._chaos.timeline.spans, kinds=["stop web role"]), time.time()
+        return [port for web, port in self._chaos.cast.ports.items() if not stopped(on=[web]).touch(now, now)]
 
     async def _call(self, job, url):
         sent = time.time()

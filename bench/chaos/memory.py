@@ -44,6 +44,9 @@ class Memory:
         calm = {"second": second, **self._least, "Redis MB": keys.total(), "its past MB": past}
         self._calms.append(calm)
         self._rules.say(", ".join(f"{name} {size:.1f}" for name, size in list(calm.items())[1:]))
+        self._rules.say(
+            f"largest keys: {', '.join(f'{kind} {size:.2f}' for kind, size in keys.most_common(6))}"
+        )
         if base := self._base:
             self._rules.tally["calms after the warm-up"] += 1
             limits = {n: base[n] * GROWTH if n.endswith("MB") else base[n] + MORE_FILES for n in self._least}
