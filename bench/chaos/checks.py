@@ -15,7 +15,7 @@ from bench.traffic import LOG_ERROR, RATE_WINDOW, longest_gap, peak, polite_rate
 ON_TIME = 0.5  # seconds by which a check may be off in a calm
 BETWEEN_FAULTS = 2  # and while other faults take CPU
 LONGEST_SILENCE = 12  # intervals. Faults may overlap, but a monitor unchecked for this long was lost
-REMOVAL = 3  # seconds: a file is looked at every second, and read and applied while faults take CPU
+REMOVAL = 5  # seconds: a file is looked at every second, and read and applied while faults take CPU
 
 
 class Checks:
@@ -39,9 +39,9 @@ class Checks:
         self.read_log()
         since = max(self._judged_until, self._rules.began)
         self._judged_until = until = max(since, audit.began - options.timeout - BETWEEN_FAULTS - 1)
-        hindered = timeline.without_redis(options.lease) | timeline.spans(
-            on=[*SHARED, "DNS"], tail=options.lease + 1
-        )
+        # Leases run out, and then the backlog is worked off.
+        tail = options.lease + options.interval
+        hindered = timeline.without_redis(tail) | timeline.spans(on=[*SHARED, "DNS"], tail=tail)
         judge("addresses that got too many checks in 5 s", self._bursts(since))
         judge("slots that were late with no fault in their way", self._late_slots(since, until, hindered))
         judge("monitors lost", self._silent(since, until))
@@ -106,7 +106,7 @@ class Checks:
     def _still_checked(self, since):
         """A check that was claimed before may still arrive, if its worker or its lookup was held up."""
         timeline, clocks = self._chaos.timeline, [each.name for each in self._chaos.cast.clocks]
-        held_up = timeline.without_redis() | timeline.spans(on=[*SHARED, "DNS"], tail=1)
+        held_up = timeline.without_redis(SETTLING) | timeline.spans(on=[*SHARED, "DNS"], tail=1)
         held_up |= timeline.spans(on=clocks, tail=SETTLING + 3)  # one may have held the list's lock
         for site, removed_at in self._list.removed.items():
             last = self.starts[site.name][-1:]

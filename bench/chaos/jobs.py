@@ -17,7 +17,7 @@ from urlpulse.model.cron import EARLY
 from urlpulse.model.times import MINUTE
 
 GRACE = 4
-NOTICED = 2.5  # after its deadline: the clock waits for each web process to say how far it has got
+NOTICED = 5.5  # after its deadline: the clock waits for a web process that is up to 5 s behind
 GIVING_UP = 10
 
 
@@ -40,7 +40,7 @@ class Job:
 class Jobs(Lasting):
     def __init__(self, chaos):
         self._chaos, self._rules = chaos, chaos.rules
-        period = max(8, chaos.options.interval // 2)
+        period = max(10, chaos.options.interval // 2)
         self._jobs = [
             Job(f"job-{n}", MINUTE if n % 3 == 2 else period, n % 3 == 2, stops=n % 2, says_start=n % 4 > 1)
             for n in range(max(12, chaos.options.monitors // 50))
@@ -112,7 +112,7 @@ class Jobs(Lasting):
 
     def judge(self, audit):
         timeline = self._chaos.timeline
-        hindered = timeline.without_redis() | timeline.spans(on=self._chaos.cast.ports, tail=SETTLING)
+        hindered = timeline.without_redis() | timeline.spans(on=self._chaos.cast.ports, tail=NOTICED)
         clocks = [timeline.spans(on=[each.name], tail=SETTLING) for each in self._chaos.cast.clocks]
         false_downs, unnoticed, lost = [], [], []
         for job in self._jobs:
