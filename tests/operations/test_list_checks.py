@@ -67,4 +67,4 @@ def test_each_address_has_the_pace_of_new_monitors_and_delays_no_other():
     addresses = [Address("127.0.0.1")] * 1200 + [Address("127.0.0.2")] + [Address("127.0.0.3", 2)] * 2
     paces = dict(plan([Monitor("", "")] * len(addresses), addresses))
     assert list(paces)[:8] == [0, 1, 2, 3, 4, 5, 1200, 1201]
-    assert [1 / paces[place].step for place in (0, 1200, 1201)] == pytest.approx([26, 8.5, 2])
+    assert [1 / paces[place].step for place in (0, 1200, 1201)] == pytest.approx([26, 6.4, 2])

@@ -120,7 +120,7 @@ async def test_checks_on_their_slots_never_wait_not_even_after_a_large_import(wo
     assert await missed(world) == 0
 
 
-async def test_new_monitors_start_at_ten_a_second_on_one_address_and_at_once_on_many(world, worker):
+async def test_new_monitors_start_at_under_ten_a_second_on_one_address_and_at_once_on_many(world, worker):
     await worker.add("a", 100, at_once=True, interval=86400)
     for name in "bcdefghijk":
         await worker.add(name, 5, at_once=True, interval=86400)
@@ -128,8 +128,8 @@ async def test_new_monitors_start_at_ten_a_second_on_one_address_and_at_once_on_
     assert Counter(start.id[0] for start in worker.starts) == {"a": 6, **dict.fromkeys("bcdefghijk", 5)}
     (wait,) = await worker.waits()
     assert (wait.address, wait.depth) == ("a", 94)
-    await worker.run(12)
-    assert (len(worker.times("a")), worker.peak("a") <= 50) == (100, True)
+    await worker.run(15)
+    assert (len(worker.times("a")), worker.peak("a") <= 40) == (100, True)
 
 
 async def test_monitors_that_are_checked_now_delay_no_other_on_their_address(world, worker):

@@ -19,7 +19,7 @@ MAX_RULES = 1000
 # For the store's scripts and for `check --list`. Late checks and rechecks get some room above the
 # steady rate, so that over any 5 s an address gets at most twice that rate, or 10 checks a second.
 CATCHING_UP = 1.3  # times an address's steady rate
-LEAST_RATE, LEAST_BURST = 8.5, 5
+LEAST_RATE, LEAST_BURST = 6.4, 5  # about as at an address whose bound is just 10
 THROTTLED_CHECKS, LONGEST_EASE = 10, 30  # what a 429 costs its address: in checks, and at most in seconds
 
 # Stands for every name that our resolver could not look up.
