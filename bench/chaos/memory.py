@@ -20,9 +20,13 @@ class Memory:
         self._calms, self._base, self._base_keys = [], None, None
 
     def _sample(self):
-        processes = {each.name: psutil.Process(each.pid) for each in self._chaos.cast.never_killed}
-        sample = {f"{name} MB": each.memory_info().rss / 1e6 for name, each in processes.items()}
-        return sample | {f"{name} fds": each.num_fds() for name, each in processes.items()}
+        """One that has died has broken another rule."""
+        sizes, files = {}, {}
+        for each in self._chaos.cast.never_killed:
+            process = each.running and psutil.Process(each.pid)
+            sizes[f"{each.name} MB"] = process.memory_info().rss / 1e6 if process else 0
+            files[f"{each.name} fds"] = process.num_fds() if process else 0
+        return sizes | files
 
     def now(self):
         sizes = [f"{name[:-3]} {size:.0f}" for name, size in self._sample().items() if name.endswith("MB")]

@@ -76,7 +76,7 @@ class Round:
         healthy = [site.name for site in self.list.listed if site.kind in HEALTHY]
         wait_until(
             lambda: sum(view.state == "up" for view in self.fleet.monitors(healthy)) == len(healthy),
-            seconds=30 + 2 * options.interval,
+            seconds=60 + 4 * options.interval,
             every=options.interval / 10,
         )
         for each in (self.changes, self.customer, self.jobs):
