@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from testbed.site import CLOSE, BackgroundSite, reply
 
+ANSWERS_IN = 0.3  # so that faults often meet a request that is under way
+
 
 class Heard(NamedTuple):
     arrived: float
@@ -52,6 +54,7 @@ class Receiver(BackgroundSite):
         now = time.time()
         events = [_heard(now, event) for event in json.loads(request.body)["events"]]
         self.requests.append(Request(now, (request.headers["webhook-id"], hash(request.body)), events))
+        await asyncio.sleep(ANSWERS_IN)
         while self._behaviour == "hang":
             await asyncio.sleep(0.05)
         return reply(headers=[CLOSE])
