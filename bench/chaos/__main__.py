@@ -27,11 +27,11 @@ def main():
     ):
         parser.add_argument(flag, type=parse_duration, default=default, help=f"{meaning} ({default})")
     parser.add_argument("--monitors", type=positive, default=1000, help="from 20 (1000)")
-    parser.add_argument("--interval", type=positive, help="in seconds, from 4 (one for each 100 monitors)")
+    parser.add_argument("--interval", type=positive, help="in seconds, from 4 (one for each 50 monitors)")
     parser.add_argument("--without", nargs="+", default=[], metavar="FAULT", help="as in 'starve worker'")
     parser.add_argument("--only", nargs="+", default=[], metavar="FAULT")
     options = parser.parse_args()
-    options.interval = options.interval or max(4, options.monitors // 100)
+    options.interval = options.interval or max(4, options.monitors // 50)
     if options.interval < 4 or options.monitors < 20:
         parser.error("it takes at least 20 monitors, and an interval of 4 s")
     options.timeout = max(2, min(10, options.interval * 2 // 5))

@@ -8,6 +8,8 @@ import traceback
 from collections import Counter
 from typing import NamedTuple
 
+import psutil
+
 from bench.chaos import faults
 from bench.chaos.alerts import Alerts
 from bench.chaos.backups import Backups
@@ -157,7 +159,8 @@ class Round:
         tally = self.rules.tally
         self.rules.say(
             f"{len(self.timeline.strikes):,} faults, {tally['checks']:,} checks, {tally['alerts']:,} alerts,"
-            f" {self.rules.count} rules broken; {self.memory.now()}; audit {time.time() - began:.1f} s"
+            f" {self.rules.count} rules broken; {self.memory.now()}; audit {time.time() - began:.1f} s;"
+            f" machine {psutil.cpu_percent():.0f}% busy"
         )
         self.evidence.explain()
         return audit
