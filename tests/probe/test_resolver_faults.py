@@ -122,13 +122,18 @@ from testbed.dns_server import DnsServer
 from testbed.site import ScriptedSite, monitor, reply
 from urlpulse.probe.probe import Probe
 
+async def check(probe, name, options):
+    for _ in range(10):  # `local` says that this process was held up, which is not what is tested
+        if (result := await probe.check(monitor(f"http://{name}", **options))).reason != "local":
+            break
+    return result
+
 async def main(records, targets):
     dns = await DnsServer().start(53)
     dns.records = records
     await ScriptedSite(reply(), None).start("127.0.0.1", 80)
     async with Probe() as probe:
-        checks = [probe.check(monitor(f"http://{name}", **options)) for name, options in targets.items()]
-        results = await asyncio.gather(*checks)
+        results = await asyncio.gather(*(check(probe, *target) for target in targets.items()))
     print(json.dumps([result.reason for result in results]))
 
 uvloop.run(main(*json.loads(sys.argv[1])))
@@ -164,7 +169,7 @@ def test_a_search_domain_that_fails_is_passed_over(fate, in_namespace):
     targets["quick.test"] = {"timeout": 1.5, "max_latency": "500ms"}
     conf = "search first.example bad.example last.example\noptions ndots:5"
     found = in_namespace(records, targets, conf)
-    assert found.pop("quick.test") in ("ok", "resolver", "local")  # the last, if the process was held up
+    assert found.pop("quick.test") in ("ok", "resolver")
     assert found == expected
 
 
