@@ -30,6 +30,9 @@ addEventListener("submit", (event) => {
   if (underWay.has(sent)) return event.preventDefault();
   underWay.add(sent);
   setTimeout(() => underWay.delete(sent), LONGEST_ANSWER_MS);
+  // A refresh that meets the end of the login reloads, and would take the place of the form's answer.
+  latest++;
+  refreshIn(TIMEOUT_MS);
 });
 
 // If this page answers a form, Back and Reload then ask for a page, and do not send the form again.
