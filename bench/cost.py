@@ -66,21 +66,20 @@ class Outcome(NamedTuple):
     memory: float
 
 
-def report(name, side, expected, usage, starts, interval):
+def report(name, parts, findings, expected, usage, starts, interval):
     logged = [starts[url] for url in expected if url in starts]
     seen = sum(usage.began <= at < usage.ended for times in logged for at in times)
     if not seen:
         raise SystemExit(f"no check of {name} reached the sites")
     checks = seen * len(expected) / len(logged)  # with those that find no name or are refused
-    cpu = {part: usage.cpu_seconds[name, part] / checks * 1e6 for part in side.parts}
-    memory = {part: usage.peak_mebibytes[name, part] for part in side.parts}
+    cpu = {part: usage.cpu_seconds[name, part] / checks * 1e6 for part in parts}
+    memory = {part: usage.peak_mebibytes[name, part] for part in parts}
     missed = sum(missed_slots(times, interval, usage.began, usage.ended) for times in logged)
     rate, cpu_per_check = checks / (usage.ended - usage.began), sum(cpu.values())
     print(f"\n{name}: {rate:,.0f} checks a second on {rate * cpu_per_check / 1e6:.2f} cores")
     print(f"  CPU per check: {total_and_parts(cpu, 'us')}; {1e6 / cpu_per_check:,.0f} a second for each core")
     print(f"  memory: {total_and_parts(memory, 'MiB')}")
     print(f"  slots missed: {missed:,}")
-    findings = side.findings()
     is_right = findings is None or report_findings(findings, expected)
     return Outcome(is_right and not missed, cpu_per_check, sum(memory.values()))
 
@@ -126,9 +125,14 @@ def measure(stack, starters, options):
     parts = {(name, part): process for name, side in sides.items() for part, process in side.parts.items()}
     usage = watch(parts, options.seconds)
     sleep_until(usage.ended + timeout + 3)  # a check that hangs is logged only when it is given up
+    findings = {name: side.findings() for name, side in sides.items()}
+    for process in parts.values():
+        process.kill()  # and only when its connection is closed, which a stock session does much later
+    time.sleep(1)
     starts = web.starts()
     return {
-        name: report(name, side, expected[name], usage, starts, plan.interval) for name, side in sides.items()
+        name: report(name, side.parts, findings[name], expected[name], usage, starts, plan.interval)
+        for name, side in sides.items()
     }
 
 

@@ -1,14 +1,17 @@
 """How long a scrape of /metrics/monitors takes, and whether scrapes delay the checks in the same process.
 
 The monitors are given a result and a long interval. Fifty more at one second show how late checks start.
+Exits 1 if a target is missed.
 """
 
 import argparse
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 from bench.dashboard import TOKEN, WITNESSES, fetch, lateness
 from bench.rig import Rig, cpu, print_versions, wait_for_port
+from bench.trial import Scorecard
 from testbed.redis_server import reserve_port
 from urlpulse.model.maintenance import Window
 from urlpulse.model.result import Result
@@ -70,7 +73,8 @@ def main():
         time.sleep(3)
         began, used = time.time(), (cpu(process), cpu(redis))
         seconds = fetch(port, "/metrics/monitors") / 1000
-        print(f"One scrape of {args.monitors:,}: {seconds:.1f} s; the target for 100,000 is {TARGET} s")
+        card = Scorecard()
+        card.at_most(f"One scrape of {args.monitors:,}", seconds, TARGET, "s")
         print(f"CPU for it: {cpu(process) - used[0]:.2f} s, and {cpu(redis) - used[1]:.2f} s in Redis")
         with ThreadPoolExecutor() as pool:
             slowest = max(pool.map(fetch, [port] * 4, ["/metrics/monitors"] * 4)) / 1000
@@ -78,8 +82,9 @@ def main():
         print(f"Four at once: {slowest:.1f} s")
         print(f"Checks late, before:         {lateness(rig, phases, (started, began))}")
         print(f"Checks late, during scrapes: {lateness(rig, phases, (began, ended))}")
-        print(f"Slots missed: {rig.status().missed - missed}")
+        card.at_most("Slots missed", rig.status().missed - missed, 0)
+        return card.exit_status
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
