@@ -106,7 +106,8 @@ class Checks:
     def _still_checked(self, since):
         """A check that was claimed before may still arrive, if its worker or its lookup was held up."""
         timeline, clocks = self._chaos.timeline, [each.name for each in self._chaos.cast.clocks]
-        held_up = timeline.without_redis(SETTLING) | timeline.spans(on=[*SHARED, "DNS"], tail=1)
+        held_up = timeline.without_redis(SETTLING) | timeline.spans(on=SHARED, tail=1)
+        held_up |= timeline.spans(on=["DNS"], tail=self._options.timeout)  # a lookup ends at its next try
         held_up |= timeline.spans(on=clocks, tail=SETTLING + 3)  # one may have held the list's lock
         for site, removed_at in self._list.removed.items():
             last = self.starts[site.name][-1:]
