@@ -9,12 +9,12 @@ import contextlib
 import socket
 import ssl
 import struct
-import threading
 import time
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from testbed.background import Background
 from urlpulse.model.monitor import Monitor
 from urlpulse.model.options import check_together, parse_options
 
@@ -123,22 +123,15 @@ class ScriptedSite:
         del self._handlers[asyncio.current_task()]
 
 
-class BackgroundSite:
+class BackgroundSite(Background):
     """Serves while its `with` block lasts. A subclass gives `answer(request)`, as for a `ScriptedSite`."""
 
     def __init__(self, listener=None):
         self._listener = listener or socket.create_server(("127.0.0.1", 0))
         self.host, self.port = self._listener.getsockname()
-        self._open = True
-        self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
 
-    def __enter__(self):
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_):
-        self._open = False
-        self._thread.join()
+    def _run(self):
+        asyncio.run(self._serve())
 
     async def _serve(self):
         server = await ScriptedSite(self.answer, keep_requests=False).start(listener=self._listener)

@@ -2,11 +2,11 @@
 
 import select
 import socket
-import threading
 from contextlib import ExitStack, contextmanager, suppress
 
 import trustme
 
+from testbed.background import Background
 from testbed.redis_server import PROGRAM, RedisServer, reserve_port
 from testbed.waiting import wait_until
 
@@ -163,23 +163,17 @@ def tls_redis(folder, *extra_args, ask_for_certificate=False):
         yield server
 
 
-class Relay:
+class Relay(Background):
     """Passes TCP on to a port. After `go_silent`, the connections of that moment carry nothing more."""
 
     def __init__(self, to_port):
         self._to_port = to_port
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
-        self._peers, self._silent, self._open = {}, set(), True
-        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._peers, self._silent = {}, set()
 
-    def __enter__(self):
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_):
-        self._open = False
-        self._thread.join()
+    def __exit__(self, *failure):
+        super().__exit__(*failure)
         for each in [self._listener, *self._peers]:
             each.close()
 
