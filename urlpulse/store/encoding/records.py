@@ -53,8 +53,7 @@ def _has_id_of_only_url(monitor: Monitor) -> bool:
 
 
 def _record(label: str, tags: list[str], definition: list[Any]) -> bytes:
-    """A `layout.Record`."""
-    return f"{label}\n{','.join(tags)}\n".encode() + _canonical(definition)
+    return layout.RECORD.encode(layout.Record(label, ",".join(tags), _canonical(definition).decode()))
 
 
 def definition_parts(definition: Definition) -> list[Any]:
