@@ -243,7 +243,7 @@ class Settings(BaseSettings):
     source: Words = _sources("[NAME=]LIST", "a file or URL that the clock follows", [], repr=False)
     ring: str | None = _sources("KEY", "a Redis list of URLs that the clock follows")
     source_interval: Period | None = _sources(
-        "DURATION", "rest between looks at a source: 1s, or 60s for a URL"
+        "DURATION", "rest between looks at a source: 0.25s for a file, 1s for a ring, 60s for a URL"
     )
     max_remove: Share = _sources(
         "PERCENT", "the most that one sync may remove; ten are always allowed", "10%"

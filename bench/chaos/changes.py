@@ -5,7 +5,6 @@ import time
 from bench.chaos.client import ask, new_key
 
 PROMISED = 1.0
-FROM_FILE = PROMISED + 1  # "a file is looked at every second"
 
 
 class Changes:
@@ -39,7 +38,7 @@ class Changes:
         if stops:
             checks.wait_for_start(stops.name, sent + PROMISED, sent + PROMISED + 2 - time.time())
             delays.append(max(checks.starts[stops.name], default=0) - sent)
-        self._note("the API", name, sent, max(delays), PROMISED)
+        self._note("the API", name, sent, max(delays))
 
     def _edit_file(self):
         old, new = self._chaos.list.edit()
@@ -48,12 +47,12 @@ class Changes:
             if {view.monitor.id for view in self._chaos.fleet.monitors(s.name for s in old + new)} == wanted:
                 break
             time.sleep(0.05)
-        self._note("the file", "edit", written, time.time() - written, FROM_FILE)
+        self._note("the file", "edit", written, time.time() - written)
 
-    def _note(self, way, name, at, delay, limit):
+    def _note(self, way, name, at, delay):
         self._slowest[way] = max(self._slowest[way], delay)
         self._rules.tally["timed changes"] += 1
-        late = [(f"{name} through {way}", at, f"{delay:.2f} s")] * (delay > limit)
+        late = [(f"{name} through {way}", at, f"{delay:.2f} s")] * (delay > PROMISED)
         self._rules.judge("changes that took too long", late)
 
     def report(self):

@@ -15,7 +15,7 @@ from bench.traffic import LOG_ERROR, RATE_WINDOW, longest_gap, peak, polite_rate
 ON_TIME = 0.5  # seconds by which a check may be off in a calm
 BETWEEN_FAULTS = 2  # and while other faults take CPU
 LONGEST_SILENCE = 12  # intervals. Faults may overlap, but a monitor unchecked for this long was lost
-REMOVAL = 5  # seconds: a file is looked at every second, and read and applied while faults take CPU
+REMOVAL = 1 + BETWEEN_FAULTS  # the promised second, while faults take CPU
 
 
 class Checks:

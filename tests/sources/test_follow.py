@@ -7,10 +7,10 @@ import pytest
 
 from testbed.waiting import eventually
 from tests.support.lists import lines, stored
-from urlpulse.lists.address import parse_source
+from urlpulse.lists.address import parse_address, parse_source
 from urlpulse.model.errors import LIST_UNAVAILABLE, BadInput
 from urlpulse.runtime.process import Process
-from urlpulse.sources import ListRequest, follow, sync_list
+from urlpulse.sources import ListRequest, follow, loading, sync_list, watches
 from urlpulse.store.alerting import maintenance
 from urlpulse.store.catalog import monitors, sources
 
@@ -119,6 +119,29 @@ async def test_a_file_whose_writer_pauses_removes_nothing_until_it_is_closed(sto
         assert len(await stored(store)) == 3
     await follower.step()
     assert list(await stored(store)) == ["a"]
+
+
+@pytest.mark.parametrize("count", [0, 2, 5000], ids=["refused", "short", "long"])
+async def test_what_was_read_of_a_file_that_changes_as_it_settles_is_dropped(
+    settings, tmp_path, monkeypatch, count
+):
+    path, read = tmp_path / "urls", loading.read
+    path.write_text(lines(*range(count)))
+
+    def append():
+        with path.open("a") as file:
+            print("\n" + lines("last"), file=file)
+
+    def read_while_appended(*args, **options):
+        asyncio.get_running_loop().call_later(watches.SETTLE_SECONDS / 2, append)
+        return read(*args, **options)
+
+    watch = watches.FileWatch(parse_address(str(path)), settings)
+    with monkeypatch.context() as patch, pytest.raises(loading.StillWritten):
+        patch.setattr(loading, "read", read_while_appended)
+        await watch.look()
+    with await watch.look() as listing:
+        assert listing.notes.entries == count + 1
 
 
 async def test_a_url_is_followed_with_its_etag(store, settings, server):

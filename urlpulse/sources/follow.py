@@ -12,7 +12,8 @@ from urlpulse.sources.follower import RING, Follower, RingFollower
 from urlpulse.sources.watches import FileWatch, UrlWatch
 from urlpulse.store.store import Store
 
-FILE_REST, URL_REST = 1, 60
+FILE_REST = 0.25  # leaves time, within a second of a change, to read the file and apply it
+RING_REST, URL_REST = 1, 60
 
 
 def validate(settings: Settings) -> None:
@@ -45,7 +46,7 @@ def followers(store: Store, settings: Settings) -> list[Follower]:
         for name, address in _addresses(settings).items()
     ]
     if settings.ring:
-        found.append(RingFollower(acting(RING), settings, settings.ring, rest or FILE_REST))
+        found.append(RingFollower(acting(RING), settings, settings.ring, rest or RING_REST))
     return found
 
 

@@ -25,7 +25,7 @@ from urlpulse.sources.loading import ListRequest, StillWritten, naming
 from urlpulse.store.catalog import ring
 from urlpulse.store.locks import Lock
 
-SETTLE_SECONDS = 0.25  # a file is read once it has been left alone this long
+SETTLE_SECONDS = 0.25  # what was read counts only if the file was left alone this long
 RETRY_SECONDS = 30  # for an unchanged list that could not be read: the cause may have lain elsewhere
 
 
@@ -79,10 +79,19 @@ class FileWatch:
         file, _ = await files.open_list(self._path, self._request.reading.encoding)
         with file:
             before = files.written(file)
-            await asyncio.sleep(SETTLE_SECONDS)
-            if files.written(file) != before or await self._parts() != parts:
-                raise StillWritten("is being written")
-            listing = await loading.read(file, self._request, self._settings, path=self._path)
+            # The process that reads a long list takes as long to start as the file takes to settle.
+            reading = asyncio.create_task(loading.read(file, self._request, self._settings, path=self._path))
+            try:
+                await asyncio.sleep(SETTLE_SECONDS)
+                if files.written(file) != before or await self._parts() != parts:
+                    raise StillWritten("is being written")
+            except BaseException:
+                reading.cancel()
+                (unwanted,) = await asyncio.gather(reading, return_exceptions=True)
+                if isinstance(unwanted, Listing):
+                    unwanted.close()
+                raise
+            listing = await reading
         self._read, self._included = signature, listing.notes.included
         return listing
 
