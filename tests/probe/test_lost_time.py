@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from testbed.dns_server import NXDOMAIN, SERVFAIL
 from testbed.site import ScriptedSite, monitor, reply, server_context
 from urlpulse.probe import stalls
 
@@ -137,5 +138,24 @@ async def test_a_slow_lookup_counts_only_if_other_names_are_quick(serve, side_by
         (0, 2, "/2800", {"timeout": "3s"}, "timeout"),
         (4, 4, "/0", {"timeout": "2s"}, "resolver"),
         (0, 60, "/0", {"timeout": "2s"}, "dns"),
+    ]
+    await side_by_side(case, cases)
+
+
+async def test_nor_does_it_count_just_after_the_resolver_has_failed(serve, side_by_side):
+    """It may have lost the question, however quickly it answers the next."""
+
+    async def case(probe, dns, path, limit, reason):
+        dns.otherwise = SERVFAIL
+        assert (await probe.check(monitor(site.at("other.test")))).reason == "resolver"
+        dns.otherwise, dns.records["site.test"], dns.delays["site.test"] = NXDOMAIN, ["127.0.0.1"], 2
+        result = await probe.check(monitor(site.at("site.test") + path, **limit))
+        assert (result.slowed_by_us if "warn_latency" in limit else result.reason) == reason, limit
+
+    site = await serve(after_its_path)
+    cases = [
+        ("/2000", {"timeout": "3s"}, "ok"),
+        ("/0", {"max_latency": "900ms"}, "resolver"),
+        ("/0", {"warn_latency": "900ms"}, True),
     ]
     await side_by_side(case, cases)

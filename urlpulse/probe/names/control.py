@@ -40,6 +40,9 @@ class _Zone:
     error: int | None = None  # of the last query that ended
     took: float = 0
 
+    def has_recovered(self, by: float) -> bool:
+        return by > self.failed_at + _LONGEST_RETRY
+
 
 class ControlQueries:
     def __init__(self, servers: Sequence[str], system: System) -> None:
@@ -81,8 +84,9 @@ class ControlQueries:
     def delay(self, host: str, since: float) -> float | None:
         """How long the resolver has taken to answer since then. None if it has not been asked."""
         zones = self._zones_of(host).values()
-        if answered := [zone.took for zone in zones if zone.ended_at >= since and zone.error is None]:
-            return min(answered)
+        if answered := [zone for zone in zones if zone.ended_at >= since and zone.error is None]:
+            # A prompt answer after an outage says nothing of the questions that were lost in it.
+            return min(zone.took if zone.has_recovered(by=since) else math.inf for zone in answered)
         if any(zone.asked_at > zone.ended_at for zone in zones):
             return math.inf
         failed = [zone.took for zone in zones if zone.ended_at >= since]
@@ -91,7 +95,7 @@ class ControlQueries:
     def show_it_works(self, host: str, since: float, error: int) -> bool:
         """Whether a lookup that began then, and met this error, was asked of a working resolver."""
         zones = list(self._zones_of(host).values())
-        if any(zone.answered_at >= since > zone.failed_at + _LONGEST_RETRY for zone in zones):
+        if any(zone.answered_at >= since and zone.has_recovered(by=since) for zone in zones):
             return True
         if any(zone.answered_at > since - _REMEMBERED for zone in zones):
             return False
