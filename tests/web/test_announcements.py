@@ -81,6 +81,13 @@ async def test_one_that_1_1_stored_is_not_open_until_it_is_updated(world, client
     assert (await client.api("POST", f"{NEWS}/{old['id']}/updates", {"text": "Still"}, 201))["open"]
 
 
+async def test_a_restored_one_is_open_only_if_it_was_saved_so(client):
+    saved = [{"id": "a" * 16, "title": "Old"}, {"id": "b" * 16, "title": "Ongoing", "open": True}]
+    page = await client.api("PUT", PAGE, SHOP | {"announcements": [*saved, {"title": "New"}]})
+    is_open = {each["title"]: each["open"] for each in page["announcements"]}
+    assert is_open == {"Old": False, "Ongoing": True, "New": True}
+
+
 async def test_an_update_that_cannot_be_is_refused(world, client, monkeypatch):
     monkeypatch.setattr(status_page, "MAX_UPDATES", 1)
     hidden = await announce(client, "Moving", at=iso(world.now + DAY))

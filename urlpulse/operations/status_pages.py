@@ -45,6 +45,8 @@ class Draft(NamedTuple):
             new = replace(old, title=new.title, text=new.text, at=self.at or old.at, changed_at=now)
         if self.is_open is not None:
             new = replace(new, is_notice=not self.is_open)
+        elif self.id and not old:  # it is being restored, and was not saved as open
+            new = replace(new, is_notice=True)
         if any(each.at > now + MINUTE for each in self.updates or ()):
             raise BadInput.in_field("updates", "cannot be dated in the future")
         new = new.with_updates(new.updates if self.updates is None else self.updates)
