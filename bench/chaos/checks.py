@@ -7,6 +7,7 @@ from collections import defaultdict
 from itertools import chain, pairwise
 
 from bench.chaos.cast import SHARED
+from bench.chaos.changes import PROMISED
 from bench.chaos.sites import takes_post
 from bench.chaos.timeline import SETTLING
 from bench.rig import percentile
@@ -15,7 +16,7 @@ from bench.traffic import LOG_ERROR, RATE_WINDOW, longest_gap, peak, polite_rate
 ON_TIME = 0.5  # seconds by which a check may be off in a calm
 BETWEEN_FAULTS = 2  # and while other faults take CPU
 LONGEST_SILENCE = 12  # intervals. Faults may overlap, but a monitor unchecked for this long was lost
-REMOVAL = 1 + BETWEEN_FAULTS  # the promised second, while faults take CPU
+REMOVAL = PROMISED + BETWEEN_FAULTS
 
 
 class Checks:

@@ -219,7 +219,7 @@ async def _export(args: Arguments) -> None:
     from urlpulse.operations.lists import export
 
     count = 0
-    async with store_of(args, existing=True) as store:
+    async with store_of(args) as store:
         with files.writing(args.file) as file, _progress(shown=not file.isatty()) as progress:
             async for lines in export(store, history=args.history, tag=args.tag):
                 file.write(b"".join(lines))

@@ -176,7 +176,7 @@ def store_settings_of(args: Arguments) -> Settings:
 
 
 @asynccontextmanager
-async def store_of(args: Arguments, *, existing: bool = False) -> AsyncIterator["Store"]:
+async def store_of(args: Arguments) -> AsyncIterator["Store"]:
     """Under cron or sudo, other settings may lead to another store, which must not pass for the service's."""
     from urlpulse.operations.overview import unserved_warning
     from urlpulse.store.store import open_store
