@@ -96,7 +96,8 @@ class Survey:
 
     async def _ask_settings(self):
         command = [self.python, "-P", Path(__file__).with_name("variables.py")]
-        variables = await asyncio.to_thread(subprocess.check_output, command, text=True, **self._place)
+        place = {"cwd": self.folder, "env": self._place["env"] | {"URLPULSE_PROCESSES": ""}}  # as if unset
+        variables = await asyncio.to_thread(subprocess.check_output, command, text=True, **place)
         self.found.add("variables and their defaults", *variables.splitlines())
 
     async def _main(self, *args):

@@ -7,7 +7,8 @@ from tests.promises.interface import Interface
 from tests.promises.survey import Survey
 
 RELEASES = sorted(Path(__file__).parent.glob("release-*.txt"))
-CHANGED_DEFAULTS = ("URLPULSE_CONCURRENCY=500",)  # each is in CHANGELOG.md, and can still be set
+# Each is in CHANGELOG.md, and can still be set.
+CHANGED_DEFAULTS = ("URLPULSE_CONCURRENCY=500", "URLPULSE_PROCESSES=1")
 
 
 async def test_all_that_a_release_offered_is_still_there(tmp_path):
