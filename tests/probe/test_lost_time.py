@@ -142,7 +142,27 @@ async def test_a_slow_lookup_counts_only_if_other_names_are_quick(serve, side_by
     await side_by_side(case, cases)
 
 
-async def test_nor_does_it_count_just_after_the_resolver_has_failed(serve, side_by_side):
+async def test_a_resolver_that_has_begun_to_fail_promptly_is_not_quick(serve, check, dns):
+    site, dns.records["broken.test"] = await serve(after_its_path), SERVFAIL
+    assert (await check(site.at("broken.test"))).reason == "dns"
+    dns.otherwise, dns.records["site.test"], dns.delays["site.test"] = SERVFAIL, ["127.0.0.1"], 1.2
+    assert (await check(site.at("site.test") + "/0", max_latency="900ms")).reason == "resolver"
+
+
+@pytest.mark.parametrize("turns", range(4))
+async def test_a_lookup_that_ends_as_the_time_runs_out_is_no_timeout_of_the_site(turns, serve, check, dns):
+    site, dns.records["site.test"], dns.held = await serve(after_its_path), ["127.0.0.1"], []
+    checking = asyncio.create_task(check(site.at("site.test") + "/100", timeout="500ms"))
+    await asyncio.sleep(0.498)
+    time.sleep(0.003)  # so that the deadline's own turns begin now
+    for _ in range(turns):
+        await asyncio.sleep(0)
+    dns.release()
+    time.sleep(0.002)  # for c-ares, which has a thread
+    assert (await checking).reason in ("ok", "resolver", "local")
+
+
+async def test_a_slow_lookup_does_not_count_just_after_the_resolver_has_failed(serve, side_by_side):
     """It may have lost the question, however quickly it answers the next."""
 
     async def case(probe, dns, path, limit, reason):

@@ -83,7 +83,7 @@ class Attempt:
         self._lookups: list[Resolved] = []
         self._races = False  # the hop has further addresses to try
         self._timer: asyncio.Handle | None = None
-        self._own_trouble: Failure | None = None  # that took the time in which the site might have answered
+        self._overdue: Failure | None = None  # why the time ran out
 
     async def run(self, checker: BaseChecker | None) -> None:
         """Leaves its outcome in `failure`. With no checker, it only finds `addresses`."""
@@ -293,9 +293,9 @@ class Attempt:
         except Failure as failure:
             self._fail(failure)
         except TimeoutError:
-            if not timeout.expired():
+            if not (self._overdue and timeout.expired()):
                 raise
-            self._fail(self._own_trouble or self._timed_out(self.hops[-1]))
+            self._fail(self._overdue)
         finally:
             if self._timer:
                 self._timer.cancel()
@@ -313,12 +313,13 @@ class Attempt:
         left = self._deadline + in_loop + in_resolver - now
         if in_loop + in_resolver + self._at_other > min(self.monitor.timeout, MAX_EXTENSION):
             ours = stalled() if in_loop >= in_resolver else slow_resolver()
-            self._own_trouble = self._other_is_slow if self._at_other > in_loop + in_resolver else ours
+            self._overdue = self._other_is_slow if self._at_other > in_loop + in_resolver else ours
         elif left > _SHORTEST_EXTENSION:
             self._timer = loop.call_later(left, self._on_deadline, timeout)
             return
-        elif self._waits_for_other:
-            self._own_trouble = self._other_is_slow
+        else:
+            # Decided now: before the check is cancelled, it may get to a step that has had no time.
+            self._overdue = self._other_is_slow if self._waits_for_other else self._timed_out(hop)
         timeout.reschedule(0)
 
     def _lost_in_resolver(self) -> float:

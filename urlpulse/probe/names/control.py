@@ -89,8 +89,10 @@ class ControlQueries:
             return min(zone.took if zone.has_recovered(by=since) else math.inf for zone in answered)
         if any(zone.asked_at > zone.ended_at for zone in zones):
             return math.inf
-        failed = [zone.took for zone in zones if zone.ended_at >= since]
-        return max(failed, default=None)
+        failed = [zone for zone in zones if zone.ended_at >= since]
+        if any(zone.answered_at > since - _REMEMBERED for zone in failed):
+            return math.inf  # an outage, not a resolver for internal names that refuses all others
+        return max((zone.took for zone in failed), default=None)
 
     def show_it_works(self, host: str, since: float, error: int) -> bool:
         """Whether a lookup that began then, and met this error, was asked of a working resolver."""
