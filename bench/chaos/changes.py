@@ -41,13 +41,19 @@ class Changes:
         self._note("the API", name, sent, max(delays))
 
     def _edit_file(self):
+        """Timed by the clocks' logs: asking the store again and again would take CPU from the sites."""
+        before = self._syncs()
         old, new = self._chaos.list.edit()
-        written, wanted = time.time(), {site.name for site in new}
-        while time.time() < written + 10:
-            if {view.monitor.id for view in self._chaos.fleet.monitors(s.name for s in old + new)} == wanted:
-                break
-            time.sleep(0.05)
+        written = time.time()
+        while self._syncs() == before and time.time() < written + 10:
+            time.sleep(0.02)
         self._note("the file", "edit", written, time.time() - written)
+        stored = {view.monitor.id for view in self._chaos.fleet.monitors(s.name for s in old + new)}
+        wrong = stored ^ {site.name for site in new}
+        self._rules.judge("edits of the file that were not stored", [(name, written, "") for name in wrong])
+
+    def _syncs(self):
+        return sum(each.log_path.read_bytes().count(b" unchanged\n") for each in self._chaos.cast.clocks)
 
     def _note(self, way, name, at, delay):
         self._slowest[way] = max(self._slowest[way], delay)
