@@ -258,7 +258,7 @@ async def test_whatever_hangs_leaves_the_lanes_of_live_sites(world, reasons, lat
     assert await world.queued(lane) == ["a"]
 
 
-@pytest.mark.parametrize(("interval", "rest"), [("10s", 0.1), ("30s", 0.4), ("1h", 0.5)])
+@pytest.mark.parametrize(("interval", "rest"), [("10s", 0.1), ("30s", 0.35), ("1h", 0.35)])
 async def test_the_clock_wakes_on_time_unless_the_monitor_is_checked_rarely(world, interval, rest):
     await world.add(interval=interval)
     await world.check()

@@ -4,9 +4,9 @@
 --         push monitors that are late, and id, due, id, ... of those that every location checks
 -- uses: addresses workers tasks
 
--- Waking a process costs more than a check does. So a monitor that is not checked often may start late by a
--- small share of its interval, and travel with a few others.
-local RARE_INTERVAL, MAY_WAIT, LOOK_AHEAD = 30000, 1 / 100, 20
+-- Waking a process costs more than a check does. So a monitor that is not checked often may start a little
+-- late, and travel with a few others.
+local RARE_INTERVAL, MAY_WAIT, LOOK_AHEAD = 30000, 250, 20
 local ASK_AGAIN_MS = 1000  -- should the clock die before the rules have decided
 local heads, late_pushes, to_enrol = {}, {}, {}
 
@@ -159,6 +159,6 @@ for position = 1, #upcoming, 2 do
   if due_at >= wake_at then break end
   local task = position < 2 * LOOK_AHEAD - 1 and new_task(id, redis.call('HGET', K.states, id), reused)
   local is_routine = task and task.interval >= RARE_INTERVAL and task.recheck_of == 0
-  wake_at = min(wake_at, due_at + (is_routine and floor(task.interval * MAY_WAIT) or 0))
+  wake_at = min(wake_at, due_at + (is_routine and MAY_WAIT or 0))
 end
 return {max(wake_at - now, 1), late_pushes, to_enrol}
