@@ -40,6 +40,9 @@ class _Zone:
     error: int | None = None  # of the last query that ended
     took: float = 0
 
+    def has_lately_answered(self, by: float) -> bool:
+        return self.answered_at > by - _REMEMBERED
+
     def has_recovered(self, by: float) -> bool:
         return by > self.failed_at + _LONGEST_RETRY
 
@@ -90,7 +93,7 @@ class ControlQueries:
         if any(zone.asked_at > zone.ended_at for zone in zones):
             return math.inf
         failed = [zone for zone in zones if zone.ended_at >= since]
-        if any(zone.answered_at > since - _REMEMBERED for zone in failed):
+        if any(zone.has_lately_answered(by=since) for zone in failed):
             return math.inf  # an outage, not a resolver for internal names that refuses all others
         return max((zone.took for zone in failed), default=None)
 
@@ -99,7 +102,7 @@ class ControlQueries:
         zones = list(self._zones_of(host).values())
         if any(zone.answered_at >= since and zone.has_recovered(by=since) for zone in zones):
             return True
-        if any(zone.answered_at > since - _REMEMBERED for zone in zones):
+        if any(zone.has_lately_answered(by=since) for zone in zones):
             return False
         # A resolver for internal names may refuse or ignore all others. One that is out of order does so
         # to monitored names too: dnsmasq, for one, refuses everything once 150 questions are unanswered.
@@ -126,7 +129,7 @@ class ControlQueries:
         zones = {}
         for each in filter(None, (_INTERNET, *map(".".join, (parent[-1:], parent[-2:], parent)))):
             zones[each] = zone = self._internet if each == _INTERNET else self._zone(each)
-            if zone.answered_at > time.monotonic() - _REMEMBERED:
+            if zone.has_lately_answered(by=time.monotonic()):
                 return {each: zone}
         return zones
 
