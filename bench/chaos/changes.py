@@ -58,8 +58,7 @@ class Changes:
     def _note(self, way, name, at, delay):
         self._slowest[way] = max(self._slowest[way], delay)
         self._rules.tally["timed changes"] += 1
-        # With its time in its name, since a name is reported only once.
-        late = [(f"{name} through {way} ({delay:.3f} s)", at, "")] * (delay > PROMISED)
+        late = [(f"{name} through {way}", at, f"{delay:.3f} s")] * (delay > PROMISED)
         self._rules.judge("changes that took too long", late)
 
     def report(self):

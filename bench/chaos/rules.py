@@ -12,7 +12,7 @@ class Rules:
 
     def __init__(self):
         self.began = time.time()
-        self.broken = {}  # rule: who broke it
+        self.broken = {}  # rule: {(who, when): None}, in the order of finding
         self.tally = Counter()  # what there was to judge: a rule that met nothing proves nothing
         self.unexplained = []  # (rule, who, when) of each rule's first breaches
         self._lock = threading.Lock()
@@ -23,8 +23,9 @@ class Rules:
         with self._lock:
             known, new = self.broken.setdefault(rule, {}), []
             for who, at, how in breaches:
-                if who not in known:
-                    known[who] = at = at or time.time()
+                if (who, at) not in known:
+                    known[who, at] = None
+                    at = at or time.time()
                     new.append(f"{who} at {at - self.began:.1f} s" + (f" ({how})" if how else ""))
                     self.unexplained += [(rule, who, at)] * (len(known) <= SHOWN)
         if new:
@@ -40,5 +41,5 @@ class Rules:
 
     def report(self):
         print(f"judged: {', '.join(f'{count:,} {what}' for what, count in sorted(self.tally.items()))}\n")
-        for rule, names in sorted(self.broken.copy().items()):
-            print(f"{rule}: {len(names)} {', '.join(list(names)[:5])}".rstrip())
+        for rule, breaches in sorted(self.broken.copy().items()):
+            print(f"{rule}: {len(breaches)} {', '.join(who for who, _ in list(breaches)[:5])}".rstrip())
