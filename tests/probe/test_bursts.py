@@ -41,6 +41,22 @@ async def test_a_resolver_that_wakes_up_sends_no_burst_to_a_shared_server(serve,
     assert (await others, len(site.requests)) == (["ok", "ok"], 2)
 
 
+async def test_a_resolver_that_wakes_up_lets_few_checks_go_on_together(serve, dns, probe, monkeypatch):
+    monkeypatch.setattr(bursts, "TOGETHER", 3600)
+    addresses = [f"127.0.0.{n + 1}" for n in range(bursts.MOST_TOGETHER + 3)]
+    sites = {f"n{n}.test": await serve(reply(), address) for n, address in enumerate(addresses)}
+    dns.records.update({name: [address] for name, address in zip(sites, addresses, strict=True)})
+    dns.held, urls = [], [site.at(name) for name, site in sites.items()]
+    crowd = asyncio.gather(*(outcome(probe, url, usual_latency=0) for url in urls))
+    await eventually(lambda: {name for name, _ in dns.questions} >= set(sites))
+    await asyncio.sleep(bursts.HELD_UP)
+    dns.release()
+    held_back = [url for url, found in zip(urls, await crowd, strict=True) if found != "ok"]
+    assert len(held_back) == 3
+    assert [await outcome(probe, url, knew_address=False) for url in held_back] == ["ok"] * 3
+    assert [len(site.requests) for site in sites.values()] == [1] * len(sites)
+
+
 @pytest.mark.parametrize("when", ["before its lookup", "in its handshake"])
 async def test_a_worker_that_wakes_up_sends_no_burst_to_a_shared_server(serve, probe, ca, monkeypatch, when):
     def stall(*_):

@@ -253,7 +253,7 @@ class Attempt:
         if was_known and waited < HELD_UP + paced.usual_latency and not self._is_held_up(paced):
             return
         may_start_again = paced.is_repeatable or not has_sent
-        if may_start_again and not hop.proxy and not self._shared.bursts.excuses(paced, address):
+        if may_start_again and not hop.proxy and not self._shared.bursts.excuses(paced, address, waited):
             raise HeldBack(address, landing_host)
 
     def permitted(self, addresses: Sequence[str]) -> Sequence[str]:

@@ -6,6 +6,7 @@ and a new monitor may redirect anywhere.
 
 import math
 import time
+from collections import deque
 from dataclasses import dataclass
 
 HELD_UP = 0.5  # seconds that a lookup may take, beyond what the whole check usually does
@@ -14,6 +15,9 @@ HELD_UP = 0.5  # seconds that a lookup may take, beyond what the whole check usu
 MOST_LOST = 1.5
 # One such check is no burst. Letting it go on spares its site a request, and a slow name is still checked.
 ONE_EVERY = 5.0
+# Checks that go on after a slow lookup, and within how many seconds. Hundreds of handshakes at once would
+# stall the process, with its other roles.
+MOST_TOGETHER, TOGETHER = 32, 0.25
 
 
 @dataclass(slots=True, eq=False)
@@ -38,8 +42,17 @@ class BurstGuard:
     def __init__(self) -> None:
         self._excused: dict[str, Paced] = {}  # by address
         self._until = 0.0
+        self._went_on_at = deque([-math.inf] * MOST_TOGETHER, maxlen=MOST_TOGETHER)
 
-    def excuses(self, check: Paced, address: str) -> bool:
+    def excuses(self, check: Paced, address: str, waited: float) -> bool:
+        """`waited` is how long its lookup took."""
         if (now := time.monotonic()) > self._until:
             self._excused, self._until = {}, now + ONE_EVERY
-        return self._excused.setdefault(address, check) is check
+        if self._excused.setdefault(address, check) is not check:
+            return False
+        if waited >= HELD_UP:
+            if now < self._went_on_at[0] + TOGETHER:
+                del self._excused[address]
+                return False
+            self._went_on_at.append(now)
+        return True
