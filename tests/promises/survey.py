@@ -86,7 +86,6 @@ class Survey:
     def _prepare_release(self):
         """It finds its own code, and none of the developer's settings."""
         environment = {k: v for k, v in os.environ.items() if not k.startswith("URLPULSE_")}
-        environment["URLPULSE_PROCESSES"] = "1"
         environment["PYTHONPATH"] = str(ROOT) if self.python == sys.executable else ""
         self._place = {"cwd": self.folder, "env": environment | {"COLUMNS": "200"}}
         if self.python == sys.executable:
@@ -96,8 +95,7 @@ class Survey:
 
     async def _ask_settings(self):
         command = [self.python, "-P", Path(__file__).with_name("variables.py")]
-        place = {"cwd": self.folder, "env": self._place["env"] | {"URLPULSE_PROCESSES": ""}}  # as if unset
-        variables = await asyncio.to_thread(subprocess.check_output, command, text=True, **place)
+        variables = await asyncio.to_thread(subprocess.check_output, command, text=True, **self._place)
         self.found.add("variables and their defaults", *variables.splitlines())
 
     async def _main(self, *args):
@@ -160,6 +158,7 @@ class Survey:
             "--webhook-secret",
             "c2VjcmV0",
             *("--results-stream", "100"),
+            *("--processes", "1"),
         ]
         with open(os.devnull) as nothing:
             streams = {"stdin": nothing, "stdout": sys.stderr, "stderr": sys.stderr}
