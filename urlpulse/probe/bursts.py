@@ -48,11 +48,10 @@ class BurstGuard:
         """`waited` is how long its lookup took."""
         if (now := time.monotonic()) > self._until:
             self._excused, self._until = {}, now + ONE_EVERY
-        if self._excused.setdefault(address, check) is not check:
+        is_late = waited >= HELD_UP
+        if is_late and now < self._went_on_at[0] + TOGETHER:
             return False
-        if waited >= HELD_UP:
-            if now < self._went_on_at[0] + TOGETHER:
-                del self._excused[address]
-                return False
+        is_excused = self._excused.setdefault(address, check) is check
+        if is_late and is_excused:
             self._went_on_at.append(now)
-        return True
+        return is_excused
