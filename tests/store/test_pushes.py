@@ -169,6 +169,22 @@ async def test_the_jobs_own_rhythm_says_when_a_push_was_due(job):
     assert await job.seen() == ("up", "local")
 
 
+@pytest.mark.parametrize("off_by", [15 * MINUTE, 12 * HOUR, DAY + 15 * MINUTE])
+async def test_a_push_at_an_odd_time_does_not_move_the_time_of_the_next(job, off_by):
+    """It was held up, or sent again, or the job was run by hand."""
+    await job.add(grace="5m")
+    await job.push()
+    await job.wait(off_by)
+    await job.push()
+    told = await job.told()
+    await job.wait(DAY - off_by % DAY - 10)
+    await job.outage(20)
+    await job.wait(DAY - 10)
+    assert (await job.seen(), await job.told()) == (("up", "local"), told)
+    await job.wait(6 * MINUTE)
+    assert await job.seen() == ("down", "missed")
+
+
 async def test_without_a_web_role_it_goes_stale_and_says_so(job):
     await job.add("1m", "10s")
     await job.push()

@@ -98,7 +98,10 @@ class Silence(NamedTuple):
         earliest, latest = outage[0] - grace - self.since, min(outage[1] + grace, now - grace) - self.since
         # An interval is often given with some slack, so the job's own rhythm counts too.
         rhythms = [interval, self.last_gap] if self.last_gap > interval / 2 else [interval]
-        return any(max(math.ceil(earliest / each), 1) * each <= latest + _ROUNDING for each in rhythms)
+        runs = [max(math.ceil(earliest / each), 1) * each for each in rhythms]
+        # If its last push was held up, or made by hand, the job keeps to the times of the one before.
+        runs.append(((max(earliest, grace) + self.last_gap) // interval + 1) * interval - self.last_gap)
+        return min(runs) <= latest + _ROUNDING
 
 
 def _overlapping(outages: Iterable[Span], start: float, end: float) -> list[Span]:
