@@ -148,10 +148,14 @@ async def test_our_outage_when_a_push_is_due_is_not_the_jobs(job, world, before,
     assert await job.seen() == ("down", "missed")
 
 
+@pytest.mark.parametrize("gaps", [[], [DAY - 30], [DAY + 30]])
 @pytest.mark.parametrize("after", [MINUTE, 12 * HOUR, DAY - 16 * MINUTE])
-async def test_an_outage_at_another_time_hides_nothing(job, after):
+async def test_an_outage_at_another_time_hides_nothing(job, after, gaps):
     await job.add()
     await job.push()
+    for gap in gaps:
+        await job.wait(gap)
+        await job.push()
     await job.wait(after)
     await job.outage(5 * MINUTE)
     await job.wait(DAY + 5 * MINUTE - after)
@@ -182,6 +186,24 @@ async def test_a_push_at_an_odd_time_does_not_move_the_time_of_the_next(job, off
     await job.wait(DAY - 10)
     assert (await job.seen(), await job.told()) == (("up", "local"), told)
     await job.wait(6 * MINUTE)
+    assert await job.seen() == ("down", "missed")
+
+
+async def test_pushes_that_our_outage_held_up_do_not_say_when_the_job_runs(job, world):
+    await job.add("20s", "4s")
+    await job.push()
+    await job.wait(19)
+    await job.wait(33, web=False)
+    for _ in ("sent at 20 s", "sent at 40 s"):
+        await job.push()
+    await world.wait(1)
+    await pushes.listen(world.store, 0, "web")
+    await job.wait(6.5)
+    await job.outage(1.5)
+    await job.wait(23, clock=False)
+    await world.tick()
+    assert (await job.seen(), "down" in await job.told()) == (("up", "local"), False)
+    await job.wait(1)
     assert await job.seen() == ("down", "missed")
 
 

@@ -43,8 +43,8 @@ class Silence(NamedTuple):
         """When the push that is lacking may first have been sent."""
         if self.must_end_by:
             return self.started
-        schedule, due = self.monitor.schedule, now - self.monitor.grace
-        return schedule.latest(due) - EARLY if schedule else due - self.monitor.interval
+        schedule = self.monitor.schedule
+        return schedule.latest(now - self.monitor.grace) - EARLY if schedule else self.since
 
     def judge(self, now: float, outages: Sequence[Span]) -> tuple[Result, float]:
         """The result of a deadline that has passed, and the next deadline.
@@ -65,11 +65,10 @@ class Silence(NamedTuple):
             again = schedule.after(run) + grace
         else:
             allowed = monitor.interval + grace  # also from when we are back
-            excuses = [
-                each
-                for each in outages
-                if now + _ROUNDING < each[1] + allowed and self._was_due_in(each, now)
-            ]
+            excuses = [each for each in outages if each[1] > max(self.since, now + _ROUNDING - allowed)]
+            # Only a push says at what time the job runs, and not one that an outage may have held up.
+            if self.has_pushed and not _overlapping(outages, self.since, self.since):
+                excuses = [each for each in excuses if self._was_due_in(each, now)]
             began = (
                 "the last came at" if self.has_pushed else "none has come since it was added or resumed at"
             )
@@ -92,14 +91,13 @@ class Silence(NamedTuple):
 
     def _was_due_in(self, outage: Span, now: float) -> bool:
         """Whether the job may have run then, taking it to be early or late by no more than its grace."""
-        if not self.has_pushed:  # so nothing says at what time it runs
-            return outage[1] > self.since
         interval, grace = self.monitor.interval, self.monitor.grace
         earliest, latest = outage[0] - grace - self.since, min(outage[1] + grace, now - grace) - self.since
         # An interval is often given with some slack, so the job's own rhythm counts too.
         rhythms = [interval, self.last_gap] if self.last_gap > interval / 2 else [interval]
         runs = [max(math.ceil(earliest / each), 1) * each for each in rhythms]
-        # If its last push was held up, or made by hand, the job keeps to the times of the one before.
+        # If its last push was sent again, or by hand, the job keeps to the times of the one before.
+        # A run within the grace of the last push is that push's own.
         runs.append(((max(earliest, grace) + self.last_gap) // interval + 1) * interval - self.last_gap)
         return min(runs) <= latest + _ROUNDING
 
