@@ -4,7 +4,7 @@ import pytest
 
 from urlpulse.model.maintenance import Window
 from urlpulse.model.push import Push
-from urlpulse.model.times import DAY, HOUR, MINUTE
+from urlpulse.model.times import DAY, HOUR, MINUTE, format_moment
 from urlpulse.operations import maintenance as planning
 from urlpulse.operations import monitors
 from urlpulse.operations import pushes as operations
@@ -205,6 +205,33 @@ async def test_pushes_that_our_outage_held_up_do_not_say_when_the_job_runs(job, 
     assert (await job.seen(), "down" in await job.told()) == (("up", "local"), False)
     await job.wait(1)
     assert await job.seen() == ("down", "missed")
+
+
+async def test_a_push_in_a_short_outage_lets_none_at_another_time_hide_a_missed_run(job):
+    await job.add()
+    await job.wait(HOUR)
+    await job.wait(5 * MINUTE, web=False)
+    await job.push()
+    await job.outage(5 * MINUTE)
+    await job.wait(12 * HOUR)
+    await job.outage(MINUTE)
+    await job.wait(12 * HOUR + 4 * MINUTE)
+    assert await job.seen() == ("down", "missed")
+
+
+@pytest.mark.parametrize("is_ours", [True, False])
+async def test_a_run_whose_end_is_lacking_is_judged_by_its_own_start_not_the_next(job, world, is_ours):
+    await job.add("10m", "1m", max_runtime="10m")
+    await job.push()
+    await job.push("", "", "", "start")
+    started = format_moment(world.now)
+    await job.wait(2 * MINUTE)
+    await (job.outage if is_ours else job.wait)(10)
+    await job.wait(8 * MINUTE - 11)
+    await job.push("", "", "", "start")
+    await job.wait(1)
+    assert await job.seen() == (("up", "local") if is_ours else ("down", "timeout"))
+    assert is_ours or f"started at {started}," in (await world.view()).last.detail
 
 
 async def test_without_a_web_role_it_goes_stale_and_says_so(job):

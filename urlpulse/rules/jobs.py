@@ -42,7 +42,7 @@ class Silence(NamedTuple):
     def earliest_push(self, now: float) -> float:
         """When the push that is lacking may first have been sent."""
         if self.must_end_by:
-            return self.started
+            return self._first_start()
         schedule = self.monitor.schedule
         return schedule.latest(now - self.monitor.grace) - EARLY if schedule else self.since
 
@@ -53,9 +53,9 @@ class Silence(NamedTuple):
         """
         monitor, grace = self.monitor, self.monitor.grace
         if self.must_end_by:
-            excuses = _overlapping(outages, self.started, self.must_end_by)
-            limit = exact_duration(time_to_run(monitor, self.started))
-            detail = f"the job started at {format_moment(self.started)}, and has not ended within {limit}"
+            started, limit = self._first_start(), exact_duration(time_to_run(monitor, self.started))
+            excuses = _overlapping(outages, started, self.must_end_by)
+            detail = f"the job started at {format_moment(started)}, and has not ended within {limit}"
             detail += "" if monitor.max_runtime else "; if it needs longer, set max_runtime"
             again = deadline_after(monitor, now)
         elif schedule := monitor.schedule:
@@ -65,10 +65,13 @@ class Silence(NamedTuple):
             again = schedule.after(run) + grace
         else:
             allowed = monitor.interval + grace  # also from when we are back
-            excuses = [each for each in outages if each[1] > max(self.since, now + _ROUNDING - allowed)]
-            # Only a push says at what time the job runs, and not one that an outage may have held up.
-            if self.has_pushed and not _overlapping(outages, self.since, self.since):
-                excuses = [each for each in excuses if self._was_due_in(each, now)]
+            # The last push may have been sent when an outage began, and been held up until it was stored.
+            sent = min((start for start, end in outages if start < self.since < end), default=self.since)
+            excuses = [
+                each
+                for each in outages
+                if now + _ROUNDING < each[1] + allowed and self._was_due_in(each, sent, now)
+            ]
             began = (
                 "the last came at" if self.has_pushed else "none has come since it was added or resumed at"
             )
@@ -89,10 +92,16 @@ class Silence(NamedTuple):
         span = calendar.touching(self.monitor, now - extra, now, look_back=gap)
         return span and (span[0], span[1] + extra)
 
-    def _was_due_in(self, outage: Span, now: float) -> bool:
+    def _first_start(self) -> float:
+        """Of the run whose end is waited for. The next may have begun since."""
+        return min(self.started, round(self.must_end_by - time_to_run(self.monitor, self.started), 3))
+
+    def _was_due_in(self, outage: Span, sent: float, now: float) -> bool:
         """Whether the job may have run then, taking it to be early or late by no more than its grace."""
+        if not self.has_pushed:  # so nothing says at what time it runs
+            return outage[1] > self.since
         interval, grace = self.monitor.interval, self.monitor.grace
-        earliest, latest = outage[0] - grace - self.since, min(outage[1] + grace, now - grace) - self.since
+        earliest, latest = outage[0] - grace - self.since, min(outage[1] + grace, now - grace) - sent
         # An interval is often given with some slack, so the job's own rhythm counts too.
         rhythms = [interval, self.last_gap] if self.last_gap > interval / 2 else [interval]
         runs = [max(math.ceil(earliest / each), 1) * each for each in rhythms]
