@@ -4,6 +4,7 @@ import sys
 from contextlib import asynccontextmanager
 
 import pytest
+import trustme
 
 from testbed.waiting import eventually
 from tests.support.lists import lines, stored
@@ -57,6 +58,19 @@ async def test_a_file_is_followed_however_it_changes(store, settings, tmp_path):
         (tmp_path / "draft").write_text(lines("a", "d"))
         (tmp_path / "draft").replace(path)
         await becomes(store, "a", "d")
+
+
+@pytest.mark.parametrize("at_first", [None, "half a certificate"])
+async def test_a_skipped_row_is_taken_once_its_certificate_is_there(store, settings, tmp_path, at_first):
+    authority = tmp_path / "ca [1].pem"
+    if at_first:
+        authority.write_text(at_first)
+    rows = ["url,ca_file", "https://127.0.0.1:9/a,", f"https://127.0.0.1:9/b,{authority.name}"]
+    (tmp_path / "urls.csv").write_text("\n".join(rows) + "\n")
+    async with clock(store, settings, "urls.csv"):
+        await becomes(store, "a")
+        trustme.CA().cert_pem.write_to_path(authority)
+        await becomes(store, "a", "b")
 
 
 async def test_a_followed_file_moves_its_maintenance_window(store, settings, tmp_path):

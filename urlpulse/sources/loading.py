@@ -1,6 +1,7 @@
 """Getting a list from wherever it is, read to its end before anything changes."""
 
 import asyncio
+import glob
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +14,7 @@ from urlpulse.lists import files
 from urlpulse.lists.address import ListAddress, check_format
 from urlpulse.lists.entries import Entry, Notes
 from urlpulse.lists.fetch import Fetcher, Version
-from urlpulse.lists.limits import MAX_PAGES, MAX_SITEMAPS
+from urlpulse.lists.limits import MAX_FILES, MAX_PAGES, MAX_SITEMAPS
 from urlpulse.lists.listing import Listing, spool
 from urlpulse.lists.rows import Page, Reading
 from urlpulse.model.encoding import check_encoding
@@ -280,6 +281,8 @@ def _with_files_checked(entry: Entry, notes: Notes, known: dict[tuple[Any, ...],
             known[key] = {name: checked[name] for name in named}
         except BadInput as error:
             known[key] = str(error)
+            if len(notes.included) < MAX_FILES:  # so that a followed list is read again once they are mended
+                notes.included += [glob.escape(os.path.expanduser(path)) for path in named.values() if path]
     if isinstance(found := known[key], str):
         notes.skip(entry.where, found)
         notes.entries -= 1
