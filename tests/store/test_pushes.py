@@ -234,6 +234,18 @@ async def test_a_run_whose_end_is_lacking_is_judged_by_its_own_start_not_the_nex
     assert is_ours or f"started at {started}," in (await world.view()).last.detail
 
 
+@pytest.mark.parametrize(("before", "seen"), [(5, ("up", "local")), (2 * MINUTE, ("down", "missed"))])
+async def test_a_run_whose_start_we_could_not_take_may_be_longer_than_the_last(job, before, seen):
+    await job.add("1h", "1m", max_runtime="30m")
+    await job.push("", "", "", "start")
+    await job.wait(5 * MINUTE)
+    await job.push()
+    await job.wait(55 * MINUTE - before)
+    await job.outage(10)
+    await job.wait(20 * MINUTE)
+    assert await job.seen() == seen
+
+
 async def test_without_a_web_role_it_goes_stale_and_says_so(job):
     await job.add("1m", "10s")
     await job.push()

@@ -38,6 +38,7 @@ class Silence(NamedTuple):
     last_gap: float  # between its last two pushes; 0 if there were not two
     started: float = 0  # if its job has said since then that it began
     must_end_by: float = 0  # while that job's end is waited for
+    last_runtime: float = 0  # of its last good run, or 0 if it did not say
 
     def earliest_push(self, now: float) -> float:
         """When the push that is lacking may first have been sent."""
@@ -101,7 +102,9 @@ class Silence(NamedTuple):
         if not self.has_pushed:  # so nothing says at what time it runs
             return outage[1] > self.since
         interval, grace = self.monitor.interval, self.monitor.grace
-        earliest, latest = outage[0] - grace - self.since, min(outage[1] + grace, now - grace) - sent
+        # We know when its runs end, but what was lost may be a start, which would have given it time.
+        latest = min(outage[1] + self.last_runtime + grace, now - grace) - sent
+        earliest = outage[0] - grace - self.since
         # An interval is often given with some slack, so the job's own rhythm counts too.
         rhythms = [interval, self.last_gap] if self.last_gap > interval / 2 else [interval]
         runs = [max(math.ceil(earliest / each), 1) * each for each in rhythms]

@@ -11,6 +11,7 @@ from urlpulse.model.result import Result
 from urlpulse.model.times import MINUTE
 from urlpulse.rules.jobs import Silence
 from urlpulse.rules.pushes import take_push, take_silence, take_start
+from urlpulse.rules.recent import latency_ms
 from urlpulse.store import layout
 from urlpulse.store.encoding import results
 from urlpulse.store.encoding.records import CorruptRecord, decode_record, token_tag
@@ -139,10 +140,11 @@ def report_of_silence(late: Late, result: Result, maintenance: Span | None, agai
     return Report(late.silence.monitor.id, result, rule, maintenance)
 
 
-def _run(data: bytes | None) -> tuple[float, float]:
-    """When the job started, and by when it must end."""
-    state = decode_state("", data)
-    return (state.started / 1000, state.must_end_by / 1000) if state else (0, 0)
+def _run(data: bytes | None) -> tuple[float, float, float]:
+    """When the job started, by when it must end, and how long its last good run took."""
+    if not (state := decode_state("", data)):
+        return 0, 0, 0
+    return state.started / 1000, state.must_end_by / 1000, latency_ms(state.latency) / 1000
 
 
 def _monitor(monitor_id: str, record: bytes | None) -> Monitor | None:
